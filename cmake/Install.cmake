@@ -1,0 +1,54 @@
+# What is installed, and the packages. The programs find their files relative to themselves, so any prefix works.
+
+set(PVISOR_KERNEL_DIR ${PROJECT_SOURCE_DIR}/build/deps/kernel CACHE PATH
+    "An unpacked kernel package to install for VMs. Without one, pvisor looks in /boot")
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/pvisor ${PVISOR_PRIVATE_DIR})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/config/presets ${PROJECT_BINARY_DIR}/share/pvisor/presets SYMBOLIC)
+if(EXISTS ${PVISOR_KERNEL_DIR})
+  file(CREATE_LINK ${PVISOR_KERNEL_DIR} ${PVISOR_PRIVATE_DIR}/kernel SYMBOLIC)
+endif()
+if(PVISOR_SANITIZE)
+  return()
+endif()
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+function(pvisor_generate what destination name)
+  add_custom_command(OUTPUT ${generated}/${what} COMMAND pvisor generate ${what} > ${generated}/${what} DEPENDS pvisor)
+  add_custom_target(generate_${what} ALL DEPENDS ${generated}/${what})
+  install(FILES ${generated}/${what} DESTINATION ${destination} RENAME ${name})
+endfunction()
+pvisor_generate(man share/man/man1 pvisor.1)
+pvisor_generate(bash share/bash-completion/completions pvisor)
+pvisor_generate(zsh share/zsh/vendor-completions _pvisor)
+pvisor_generate(fish share/fish/vendor_completions.d pvisor.fish)
+
+install(TARGETS pvisor pvisord DESTINATION bin)
+install(TARGETS guest-init DESTINATION lib/pvisor)
+install(DIRECTORY config/presets DESTINATION share/pvisor)
+install(DIRECTORY config/examples docs/ DESTINATION share/doc/pvisor PATTERN "*.1" EXCLUDE)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/pvisor)
+install(FILES ${LWIP_SOURCE_DIR}/COPYING DESTINATION share/doc/pvisor RENAME lwip-copyright)
+install(FILES docs/pvisord.1 DESTINATION share/man/man1)
+
+# These depend on the prefix, and on the kind of package, which are known only when installing.
+configure_file(cmake/InstallScript.cmake.in InstallScript.cmake @ONLY)
+install(SCRIPT ${PROJECT_BINARY_DIR}/InstallScript.cmake)
+
+# The tarball brings the libraries that other distributions may lack, or have in another version.
+set_target_properties(pvisor pvisord PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/pvisor/libraries")
+target_link_options(pvisor PRIVATE LINKER:--disable-new-dtags)
+target_link_options(pvisord PRIVATE LINKER:--disable-new-dtags)
+install(SCRIPT cmake/BundleLibraries.cmake COMPONENT libraries EXCLUDE_FROM_ALL)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_CONTACT "The pvisor developers")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/Package.cmake)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "qemu-system-x86 (>= 1:7.2), ca-certificates")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS podman)
+include(CPack)

@@ -1,0 +1,13 @@
+# lwIP, unpatched, compiled with our lwipopts.h. Distributions' binary packages are built with
+# threads, a 1460-byte MSS and a 64 KiB window, so they are of no use here.
+
+set(LWIP_SOURCE_DIR ${PROJECT_SOURCE_DIR}/build/deps/lwip CACHE PATH "The source tree of lwIP 2.2.1")
+if(NOT EXISTS ${LWIP_SOURCE_DIR}/src/core/tcp.c)
+  message(FATAL_ERROR "No lwIP source in ${LWIP_SOURCE_DIR}. Run ./dev build, or pass -DLWIP_SOURCE_DIR=.")
+endif()
+
+set(lwip_sources def.c inet_chksum.c init.c ip.c ipv4/ip4.c ipv4/ip4_addr.c mem.c memp.c netif.c pbuf.c
+                 tcp.c tcp_in.c tcp_out.c)
+list(TRANSFORM lwip_sources PREPEND ${LWIP_SOURCE_DIR}/src/core/)
+add_library(lwip STATIC ${lwip_sources})
+target_include_directories(lwip SYSTEM PUBLIC ${LWIP_SOURCE_DIR}/src/include ${PROJECT_SOURCE_DIR}/src/stack/port)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+namespace pvisor {
+
+/// Whatever a guest can grow, for one run, and what happens at the limit.
+struct Limits {
+  std::size_t flows = 8192;                 ///< TCP and UDP together. Further ones are refused.
+  std::size_t dns_names = 4096;             ///< Further names get SERVFAIL; no address is reused.
+  std::size_t pending_queries = 1024;       ///< Further queries that need the resolver get SERVFAIL.
+  std::size_t buffer_bytes = 64UL << 20;    ///< Past this, each flow's window shrinks to 4 KiB.
+  std::size_t allowed_events = 200'000;     ///< Further lines are dropped and counted.
+  std::size_t denied_events = 20'000;       ///< A budget apart, so denials can't push out the rest.
+  std::size_t allowed_targets = 4096;       ///< Further destinations count only in the totals.
+  std::size_t denied_targets = 1024;        ///< Likewise apart.
+  std::size_t capture_bytes = 1UL << 30;    ///< Of gateway.jsonl. Further calls are counted only.
+  std::size_t questions = 256;              ///< Waiting for a person. Further flows are denied unasked.
+  std::chrono::seconds udp_idle{60};        ///< Then the session is forgotten.
+  std::chrono::seconds delivery_stall{30};  ///< After the guest has gone; then the upstream is reset.
+};
+
+/// After about this much, a link or a flow yields the reactor to others.
+constexpr std::size_t bytes_per_turn = std::size_t{128} * 1024;
+
+}  // namespace pvisor

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "pvisor/base/bytes.hpp"
+
+namespace pvisor::egress {
+
+/// The memory that one run's flows hold. It refuses nothing itself: flows size their windows by it.
+class Budget {
+ public:
+  /// Whatever the others hold, a flow may hold this much each way. Stuck flows slow the rest, but never stop
+  /// them.
+  static constexpr std::size_t smallest_window = 4096;
+  static constexpr std::size_t largest_window = std::size_t{1} << 20;
+
+  explicit Budget(std::size_t limit) : limit_(limit) {}
+
+  bool exhausted() const { return used_ >= limit_; }
+  /// How much one flow may hold in one direction now.
+  std::size_t window() const {
+    return std::clamp((limit_ - std::min(used_, limit_)) / 16, smallest_window, largest_window);
+  }
+  std::size_t peak() const { return peak_; }
+
+  /// One holder's share.
+  class Charge {
+   public:
+    explicit Charge(Budget& budget) : budget_(budget) {}
+    Charge(const Charge&) = delete;
+    ~Charge() { set(0); }
+
+    std::size_t get() const { return bytes_; }
+    void set(std::size_t bytes) {
+      budget_.used_ += bytes - std::exchange(bytes_, bytes);
+      budget_.peak_ = std::max(budget_.peak_, budget_.used_);
+    }
+
+   private:
+    Budget& budget_;
+    std::size_t bytes_ = 0;
+  };
+
+ private:
+  std::size_t limit_;
+  std::size_t used_ = 0;
+  std::size_t peak_ = 0;
+};
+
+/// A buffer for one read, from a pool. A flow holds one only while it has data.
+class Block {
+ public:
+  /// Two of the largest TCP segments.
+  static constexpr std::size_t capacity = std::size_t{2} * 65480;
+
+  Block() = default;
+  static Block take();
+
+  explicit operator bool() const { return storage_ != nullptr; }
+  MutableBytes space() { return {storage_.get(), capacity}; }
+  Bytes first(std::size_t size) const { return {storage_.get(), size}; }
+
+ private:
+  struct Recycle {
+    void operator()(std::uint8_t* storage) const;
+  };
+
+  std::unique_ptr<std::uint8_t, Recycle> storage_;
+};
+
+}  // namespace pvisor::egress

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+/// What the VM's init and its operator on the host say to each other, over a virtio serial port.
+namespace pvisor::guest {
+
+enum class Kind : std::uint8_t {
+  // To the guest, before `start`. Each adds to a list.
+  argument,
+  variable,
+  file,       ///< A path, a NUL and the content.
+  share,      ///< Where the next entry of the shared export goes.
+  host_port,  ///< A port of the guest's loopback that leads to the host's.
+  workspace,
+  hostname,
+  start,  ///< A Start.
+
+  // To the guest, afterwards.
+  input,
+  input_end,
+  close_output,  ///< With the stream's number. Nobody reads it any more.
+  signal,
+  resize,  ///< A winsize.
+
+  // To the operator.
+  started,
+  input_taken,  ///< The next `input` may be sent.
+  output,
+  error_output,
+  exited,  ///< The exit code.
+  failed,
+};
+
+struct Start {
+  std::uint32_t user = 0;
+  std::uint32_t group = 0;
+  std::uint32_t umask = 0;
+  std::uint16_t mtu = 0;  ///< 0 without a network.
+  std::uint16_t rows = 0;
+  std::uint16_t columns = 0;
+  bool has_terminal = false;
+  bool errors_to_terminal = false;
+  bool root_is_writable = false;
+};
+
+// Both ends are built from the same source for the same processor, so a plain struct travels as it is.
+
+template <typename Plain>
+std::string_view bytes_of(const Plain& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+template <typename Plain>
+Plain from_bytes(std::string_view bytes) {
+  Plain value{};
+  std::memcpy(static_cast<void*>(&value), bytes.data(), std::min(sizeof value, bytes.size()));
+  return value;
+}
+
+/// The 9p exports: the root, which is cached, and the shared paths, numbered, which are not.
+constexpr const char* root_tag = "root";
+constexpr const char* shared_tag = "shared";
+
+}  // namespace pvisor::guest

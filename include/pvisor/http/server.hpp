@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "pvisor/base/roster.hpp"
+#include "pvisor/egress/egress.hpp"
+#include "pvisor/http/service.hpp"
+
+namespace pvisor::http {
+
+class Trust;
+
+/// Serves one run's clients.
+class Server {
+ public:
+  /// `authorities` are the PEM certificates by which upstreams are verified.
+  Server(egress::Egress& egress, Service service, std::string authorities);
+  ~Server();
+
+  void serve(Fd client);
+
+ private:
+  friend class Session;
+
+  egress::Egress& egress_;
+  Service service_;
+  std::unique_ptr<Trust> trust_;
+  Roster<Operation> sessions_;
+};
+
+}  // namespace pvisor::http

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace pvisor::launch {
+
+struct Finding {
+  std::string kind;  ///< "driver", "executor" or "engine".
+  std::string name;
+  bool works = false;
+  std::string detail;  ///< How it works, or why it doesn't.
+  std::string remedy;
+};
+
+/// Tries the whole set-up of each driver and executor, as a run would.
+std::vector<Finding> examine_host();
+/// What to do about a sandbox that failed for this reason.
+std::string remedy_for(std::string_view reason);
+
+}  // namespace pvisor::launch

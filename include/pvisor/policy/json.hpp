@@ -1,0 +1,13 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "pvisor/policy/rule.hpp"
+
+/// A policy as it stands in run.json and travels to the engine.
+namespace pvisor::policy {
+
+void to_json(nlohmann::json& json, const Policy& policy);
+void from_json(const nlohmann::json& json, Policy& policy);
+
+}  // namespace pvisor::policy

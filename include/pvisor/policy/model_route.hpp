@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pvisor/base/text.hpp"
+
+namespace pvisor::policy {
+
+enum class Provider : std::uint8_t { openai, anthropic, gemini };
+constexpr auto names_of(Provider /*tag*/) { return spellings("openai", "anthropic", "gemini"); }
+
+/// How much of a model call is kept.
+enum class CaptureLevel : std::uint8_t { summary, dialogue, full };
+constexpr auto names_of(CaptureLevel /*tag*/) { return spellings("summary", "dialogue", "full"); }
+
+/// Where the gateway sends the calls for some models.
+struct ModelRoute {
+  std::string models = "*";  ///< Exact, prefix*, *suffix or *.
+  Provider provider = Provider::openai;
+  std::string upstream;
+  std::string api_key_env;
+  bool allow_private_ips = false;
+  std::string origin;
+  std::string api_key;  ///< Filled in for the engine only.
+
+  bool matches(std::string_view model) const {
+    if (models.ends_with('*'))
+      return model.starts_with(std::string_view(models).substr(0, models.size() - 1));
+    return models.starts_with('*') ? model.ends_with(std::string_view(models).substr(1)) : model == models;
+  }
+};
+
+}  // namespace pvisor::policy

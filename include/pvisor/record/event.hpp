@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "pvisor/base/reason.hpp"
+#include "pvisor/policy/host.hpp"
+
+namespace pvisor::record {
+
+/// A line of events.jsonl.
+struct Event {
+  enum class Kind : std::uint8_t {
+    dns,      ///< A query that needed a decision.
+    connect,  ///< A flow or session was asked for.
+    name,     ///< A name inside a flow was refused.
+    close,
+    unix_socket,
+    packet,   ///< A protocol that pvisor does not carry.
+    policy,   ///< The policy was changed.
+    dropped,  ///< Last, if events were left out.
+  };
+  enum class Verdict : std::uint8_t {
+    allowed,
+    denied,
+    failed,  ///< Allowed, but it did not work. `error` says why.
+  };
+
+  Kind kind = Kind::connect;
+  std::string host;
+  std::uint16_t port = 0;
+  std::optional<policy::Transport> transport;
+  Verdict verdict = Verdict::allowed;
+  std::optional<Reason> reason;
+  std::string rule;
+  std::string address;  ///< The one dialled.
+  /// It was an alias or a parent proxy, so the final address is not known.
+  bool address_hidden = false;
+  std::string error;
+  std::string detail;
+  std::uint64_t flow = 0;  ///< Ties a close to its connect.
+  std::uint64_t bytes_guest_to_host = 0;
+  std::uint64_t bytes_host_to_guest = 0;
+  std::uint64_t count = 0;  ///< Of events dropped.
+  std::int64_t time_unix_ms = 0;
+  /// Whether a flag could lift this denial. It stays out of the line.
+  bool by_layer = false;
+
+  static Event about(const policy::Destination& destination, Kind kind = Kind::connect);
+  /// Throws if `line` is not an event.
+  static Event parse(std::string_view line);
+  std::string to_line(std::string_view run_id) const;
+  std::string target() const { return policy::spell_target(host, port, transport == policy::Transport::udp); }
+  /// One line for a person, without the time. Not yet safe for a terminal.
+  std::string describe() const;
+};
+
+constexpr auto names_of(Event::Kind /*tag*/) {
+  return spellings("dns", "connect", "name", "close", "unix", "packet", "policy", "dropped");
+}
+constexpr auto names_of(Event::Verdict /*tag*/) { return spellings("allowed", "denied", "failed"); }
+
+}  // namespace pvisor::record

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace pvisor::sandbox {
+
+/// Gives up, for good, all that the engine has no use for: starting programs, files, and most system calls.
+void confine_engine();
+
+}  // namespace pvisor::sandbox

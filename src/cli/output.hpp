@@ -1,0 +1,25 @@
+#pragma once
+
+#include "pvisor/base/text.hpp"
+#include "pvisor/record/event.hpp"
+
+namespace pvisor::cli {
+
+/// To standard output. Returns 0, or throws.
+int print(std::string_view text);
+
+using Table = std::vector<Strings>;
+/// In columns, with every cell made safe for a terminal.
+std::string render(const Table& table);
+
+enum class Colour { red = 31, green = 32, yellow = 33 };
+/// In colour if `stream` is a terminal and NO_COLOR is not set.
+std::string paint(std::string_view text, Colour colour, int stream = 1);
+
+/// In local time: "2026-03-01 14:02:59".
+std::string format_time(std::int64_t unix_ms);
+std::string format_command(const Strings& command);
+/// Lines of events.jsonl, for a person or as they are.
+std::string format_events(std::string_view lines, bool denied_only = false, bool as_json = false);
+
+}  // namespace pvisor::cli

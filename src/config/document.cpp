@@ -1,0 +1,107 @@
+#include "document.hpp"
+
+#include "values.hpp"
+
+namespace pvisor::config {
+
+Document::Document(Path file, std::string_view content) : file_(std::move(file)) {
+  if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff") || contains(content, '\0')) {
+    fail("{}:1: the file is UTF-16, or not text; save it as UTF-8", file_.native());
+  }
+  try {
+    root_ = toml::parse(content);
+  } catch (const toml::parse_error& error) {
+    const std::string_view cause = error.description();
+    const char* fix =
+        cause.find("utf-8") != std::string_view::npos ? "save the file as UTF-8" : "correct the TOML there";
+    fail("{}:{}: {}; {}", file_.native(), error.source().begin.line, cause, fix);
+  }
+}
+
+const toml::table& Document::table(const toml::node& node, std::string_view key,
+                                   std::span<const std::string_view> known) const {
+  const toml::table* table = node.as_table();
+  if (table == nullptr) fail("{}: '{}' must be a table, with keys such as {}", place(node), key, known[0]);
+  for (const auto& [name, value] : *table) {
+    if (contains(known, name.str())) continue;
+    fail("{}:{}: unknown key '{}' in {}; did you mean '{}'?", file_.native(), name.source().begin.line,
+         name.str(), key, nearest(lowercase(name.str()), known));
+  }
+  return *table;
+}
+
+const toml::array& Document::array(const toml::node* node, std::string_view key) const {
+  static const toml::array none;
+  if (node == nullptr) return none;
+  if (node->is_table()) fail("{}: '{}' is a list; write its header in double brackets", place(*node), key);
+  if (!node->is_array()) fail("{}: '{}' is a list; put its value in square brackets", place(*node), key);
+  return *node->as_array();
+}
+
+std::string Document::text(const toml::node& node, std::string_view key) const {
+  if (node.is_integer()) return std::to_string(node.as_integer()->get());
+  if (!node.is_string()) fail("{}: '{}' takes a string in quotes, or a whole number", place(node), key);
+  const std::string& text = node.as_string()->get();
+  if (contains(text, '\0')) fail("{}: '{}' holds a NUL character; remove it", place(node), key);
+  return text;
+}
+
+std::string Document::required_text(const toml::table& table, std::string_view key) const {
+  if (!table.contains(key)) fail("{}: this table needs a '{}'", place(table), key);
+  return text(table.at(key), key);
+}
+
+bool Document::toggle(const toml::node& node, std::string_view key) const {
+  if (!node.is_boolean()) fail("{}: '{}' takes true or false, without quotes", place(node), key);
+  return node.as_boolean()->get();
+}
+
+namespace {
+
+policy::Pattern read_host(const Document& document, const toml::table& table) {
+  const std::string host = document.required_text(table, "host");
+  return document.at(table.at("host"), [&] {
+    const policy::Target target = policy::Target::parse(host);
+    if (target.port || target.udp)
+      fail("'host' takes a host alone; ports and transports have keys of their own");
+    return target.host;
+  });
+}
+
+std::uint16_t read_port(const Document& document, const toml::node& node) {
+  const std::string port = document.text(node, "port");
+  return document.at(node, [&] { return policy::parse_port(port); });
+}
+
+}  // namespace
+
+policy::Rule Document::rule(const toml::node& node, std::string_view key) const {
+  if (node.is_string())
+    return at(node, [&] { return policy::Rule::from_target(node.as_string()->get(), place(node)); });
+  const toml::table& fields = table(node, key, spellings("host", "ports", "transports", "allow_private_ips"));
+  policy::Rule rule{.host = read_host(*this, fields), .origin = place(node)};
+  for (const toml::node& port : array(fields.get("ports"), "ports"))
+    rule.ports.push_back(read_port(*this, port));
+  for (const toml::node& transport : array(fields.get("transports"), "transports")) {
+    const std::string name = text(transport, "transports");
+    rule.transports.push_back(at(transport, [&] { return parse_choice<policy::Transport>(name); }));
+  }
+  if (const toml::node* opt_in = fields.get("allow_private_ips"))
+    rule.allow_private_ips = toggle(*opt_in, "allow_private_ips");
+  return rule;
+}
+
+policy::Limit Document::limit(const toml::node& node) const {
+  if (node.is_string())
+    return at(node, [&] { return policy::Limit::parse(node.as_string()->get(), place(node)); });
+  const toml::table& fields = table(node, "limits", spellings("host", "port", "bytes_per_second"));
+  const std::string rate = required_text(fields, "bytes_per_second");
+  policy::Limit limit{.bytes_per_second = at(fields.at("bytes_per_second"),
+                                             [&] { return parse_count(rate, 1, 1'000'000'000'000); }),
+                      .origin = place(node)};
+  if (fields.contains("host")) limit.host = read_host(*this, fields);
+  if (const toml::node* port = fields.get("port")) limit.port = read_port(*this, *port);
+  return limit;
+}
+
+}  // namespace pvisor::config

@@ -1,0 +1,56 @@
+#include "pvisor/control/protocol.hpp"
+
+#include "pvisor/base/files.hpp"
+#include "pvisor/base/json.hpp"
+#include "pvisor/policy/json.hpp"
+#include "pvisor/record/run_record.hpp"
+
+namespace pvisor {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, flows, dns_names, buffer_bytes)
+}
+
+namespace pvisor::dns {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSettings, servers, search, timeout_seconds, attempts, hosts_file)
+}
+
+namespace pvisor::policy {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParentProxy, host, port, authorization)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParentProxies, http, https, bypass)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelRoute, models, provider, upstream, allow_private_ips, origin, api_key)
+}  // namespace pvisor::policy
+
+namespace pvisor::control {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, version, network)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Question, id, target, once)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, run_id, policy, limits, answers, resolver, parents, mtu, ask,
+                                   pcap, token, routes, capture_level, authorities)
+
+Greeting Greeting::own() { return {.network = std::filesystem::read_symlink("/proc/self/ns/net")}; }
+
+template <typename Body>
+std::string encode(const Body& body) {
+  return to_text(Json(body));
+}
+
+template <typename Body>
+Body decode(std::string_view text) try {
+  return Json::parse(text).get<Body>();
+} catch (const Json::exception& error) {
+  // Not the library's text, which quotes the message, and a message may hold keys.
+  fail("a control message was malformed (JSON error {})", error.id);
+}
+
+#define PVISOR_MESSAGE_BODY(Body)           \
+  template std::string encode(const Body&); \
+  template Body decode(std::string_view)
+
+PVISOR_MESSAGE_BODY(Greeting);
+PVISOR_MESSAGE_BODY(RunSpec);
+PVISOR_MESSAGE_BODY(Question);
+PVISOR_MESSAGE_BODY(policy::Policy);
+PVISOR_MESSAGE_BODY(dns::HostSettings);
+PVISOR_MESSAGE_BODY(record::Metrics);
+PVISOR_MESSAGE_BODY(record::Coverage);
+
+}  // namespace pvisor::control

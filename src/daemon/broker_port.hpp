@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+
+#include "pvisor/base/channel.hpp"
+#include "pvisor/egress/egress.hpp"
+
+namespace pvisor::daemon {
+
+/// The engine's side of the seccomp broker: it dials on request, and relays the sockets that it is then
+/// given.
+class BrokerPort {
+ public:
+  BrokerPort(egress::Egress& egress, Fd channel);
+
+ private:
+  struct Waiting {
+    Pending dial;
+    std::unique_ptr<egress::Upstream> upstream;
+  };
+
+  void on_message(Message message);
+  void on_opened(std::uint32_t id, egress::Opened opened);
+
+  egress::Egress& egress_;
+  Channel channel_;
+  std::map<std::uint32_t, Waiting> waiting_;
+  Roster<Operation> flows_;
+  Roster<Operation> resolvers_;
+};
+
+}  // namespace pvisor::daemon

@@ -1,0 +1,86 @@
+#include "exchange.hpp"
+
+#include "framing.hpp"
+
+namespace pvisor::http {
+
+using Next = wire::HttpReader::Next;
+
+Exchange::Exchange(wire::HttpHead request, std::unique_ptr<Tap> tap, ByteQueue& to_client)
+    : to_client_(to_client),
+      tap_(std::move(tap)),
+      is_head_request_(request.method == "HEAD"),
+      asked_upgrade_(request.upgrade),
+      client_is_1_1_(request.version_1_1),
+      client_keeps_alive_(request.keep_alive),
+      request_chunked_(request.chunked) {
+  const std::string host(request.field("Host").value_or(""));  // The client may have named it in Connection.
+  request.version_1_1 = true;
+  renew_hop_fields(request);
+  request.remove("Host");
+  request.fields.insert(request.fields.begin(), {"Host", host});
+  to_origin.append(as_bytes(request.serialize()));
+}
+
+void Exchange::request_body(std::string_view piece) { append_body(to_origin, piece, request_chunked_); }
+
+void Exchange::request_end() {
+  append_end(to_origin, request_chunked_);
+  request_complete_ = true;
+}
+
+Bytes Exchange::from_origin(Bytes data) {
+  const Bytes rest = reader_.feed(data);
+  if (reader_.fault() != wire::HttpReader::Fault::none) state_ = State::broken;
+  return rest;
+}
+
+void Exchange::origin_closed() {
+  reader_.finish();
+  origin_keeps_alive_ = false;
+  if (state_ != State::complete) state_ = State::broken;
+}
+
+void Exchange::note_failure(const Reply& reply) {
+  if (tap_) tap_->on_failure(reply);
+}
+
+Next Exchange::on_head(wire::HttpHead& head) {
+  head.upgrade = head.status == 101;
+  const bool interim = head.status < 200 && !head.upgrade;
+  if ((head.upgrade && !asked_upgrade_) || (tap_ && !tap_->on_head(head))) {
+    state_ = State::broken;
+    return Next::stop;
+  }
+  const bool bodiless = is_head_request_ || head.status < 200 || head.status == 204 || head.status == 304;
+  origin_keeps_alive_ = head.keep_alive || (bodiless && head.version_1_1 && !head.field("Connection"));
+  // A body without a length is chunked for a client that understands that, and ends with the connection
+  // otherwise.
+  const bool open_ended = !bodiless && !head.length;
+  head.chunked = response_chunked_ = open_ended && client_is_1_1_;
+  if (open_ended && !client_is_1_1_) client_keeps_alive_ = false;
+  head.keep_alive = interim || client_may_stay();
+  head.version_1_1 = client_is_1_1_;
+  renew_hop_fields(head);
+  if (!interim || client_is_1_1_) to_client_.append(as_bytes(head.serialize()));
+  if (interim) return Next::no_body;
+  client_keeps_alive_ = head.keep_alive;
+  state_ = head.upgrade ? State::upgraded : State::in_body;
+  if (head.upgrade) return Next::stop;
+  return bodiless ? Next::no_body : Next::body;
+}
+
+void Exchange::on_body(Bytes piece) {
+  if (tap_) return append_body(to_client_, tap_->on_body(as_text(piece)), response_chunked_);
+  append_body(to_client_, as_text(piece), response_chunked_);
+}
+
+bool Exchange::on_end() {
+  if (state_ != State::in_body) return true;  // That was an interim response.
+  if (tap_) append_body(to_client_, tap_->on_end(), response_chunked_);
+  append_end(to_client_, response_chunked_);
+  state_ = State::complete;
+  return false;
+}
+
+}  // namespace pvisor::http

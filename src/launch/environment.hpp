@@ -1,0 +1,12 @@
+#pragma once
+
+#include "pvisor/config/settings.hpp"
+#include "pvisor/control/protocol.hpp"
+
+namespace pvisor::launch {
+
+/// The workload's variables, as NAME=value. `proxy_port` is set under the explicit proxy.
+Strings workload_environment(const config::Settings& settings, const control::RunSpec& spec,
+                             std::optional<std::uint16_t> proxy_port);
+
+}  // namespace pvisor::launch

@@ -1,0 +1,155 @@
+#include "pvisor/policy/judge.hpp"
+
+#include <fmt/core.h>
+
+namespace pvisor::policy {
+namespace {
+
+/// How far a rule got: a later reason is the more useful one to report.
+int progress(Reason reason) {
+  if (reason == Reason::transport_not_allowed) return 2;
+  return reason == Reason::port_not_allowed ? 1 : 0;
+}
+
+}  // namespace
+
+Verdict Judge::IndexedLayer::refuse(Reason reason, const Rule* rule) const {
+  return {reason, rule != nullptr ? rule->to_string() : layer.file, !layer.file.empty()};
+}
+
+const Rule* Judge::IndexedLayer::deny_rule(const Destination& destination) const {
+  for (const Rule* rule : deny.matching(destination.host)) {
+    if (rule->covers(destination.port) && rule->denies(destination.transport)) return rule;
+  }
+  return nullptr;
+}
+
+Verdict Judge::IndexedLayer::admit(const Destination& destination) const {
+  Reason reason = Reason::not_in_allowlist;
+  const Rule* closest = nullptr;
+  for (const Rule* rule : allow.matching(destination.host)) {
+    const bool port_matches = rule->covers(destination.port);
+    if (port_matches && rule->allows(destination.transport))
+      return {.rule = rule->to_string(), .by_rule = true};
+    const Reason missed = port_matches ? Reason::transport_not_allowed : Reason::port_not_allowed;
+    if (progress(missed) <= progress(reason)) continue;
+    reason = missed;
+    closest = rule;
+  }
+  if (layer.mode == Mode::allowlist) return refuse(reason, closest);
+  Verdict by_mode{.rule = fmt::format("policy {}", name_of(layer.mode))};
+  if (destination.transport == Transport::udp && layer.mode != Mode::unrestricted) {
+    by_mode.denial = Reason::transport_not_allowed;
+  }
+  return by_mode;
+}
+
+bool Judge::IndexedLayer::admits_private(const Destination& destination, IpAddress address) const {
+  if (layer.mode == Mode::public_ || layer.mode == Mode::unrestricted) return true;
+  const auto any_rule = [&](const Host& host, auto&& lifts) {
+    const auto rules = allow.matching(host);
+    return std::any_of(rules.begin(), rules.end(), [&](const Rule* rule) {
+      return rule->covers(destination.port) && rule->allows(destination.transport) && lifts(*rule);
+    });
+  };
+  const auto opts_in = [&](const Rule& rule) {
+    return rule.allow_private_ips || destination.host.is_localhost();
+  };
+  return any_rule(destination.host, opts_in) || any_rule(Host(address), [](const Rule&) { return true; });
+}
+
+Judge::Judge(Policy policy) : policy_(std::move(policy)) {
+  layers_.reserve(1 + policy_.layers.size());
+  layers_.emplace_back(policy_.run);
+  for (const Layer& layer : policy_.layers) layers_.emplace_back(layer);
+}
+
+std::optional<Verdict> Judge::explicit_denial(const Destination& destination) const {
+  for (const IndexedLayer& layer : layers_) {
+    if (const Rule* rule = layer.deny_rule(destination)) return layer.refuse(Reason::explicit_deny, rule);
+  }
+  return std::nullopt;
+}
+
+bool Judge::denies_any_port(const Host& host) const {
+  return std::any_of(layers_.begin(), layers_.end(),
+                     [&](const IndexedLayer& layer) { return !layer.deny.matching(host).empty(); });
+}
+
+std::optional<Destination> Judge::host_loopback(std::uint16_t port, Transport transport) const {
+  for (Host host : {*Host::parse("localhost"), Host(loopback_v4), Host(loopback_v6())}) {
+    const Destination destination{std::move(host), port, transport};
+    if (layers_[0].admit(destination).by_rule) return destination;
+  }
+  return std::nullopt;
+}
+
+Verdict Judge::admit(const Destination& destination) const {
+  if (policy_.run.mode == Mode::deny) return {Reason::no_network, "policy deny"};
+  if (auto denial = explicit_denial(destination)) return *denial;
+  const IpAddress* literal = destination.host.address();
+  if (literal != nullptr && classify(*literal, {}) == AddressClass::forbidden)
+    return {Reason::forbidden_address};
+  // Files first: where one of them objects, that is the answer that no flag would change.
+  for (const IndexedLayer& layer : std::span(layers_).subspan(1)) {
+    if (Verdict verdict = layer.admit(destination); !verdict.allowed()) return verdict;
+  }
+  return layers_[0].admit(destination);
+}
+
+std::optional<Verdict> Judge::objection(const Destination& destination, IpAddress address,
+                                        std::span<const IpAddress> own) const {
+  if (auto denial = explicit_denial({Host(address), destination.port, destination.transport})) return denial;
+  const bool alias = destination.host.name() != nullptr && synthetic_range.contains(address);
+  const AddressClass kind = classify(address, own);
+  if (kind == AddressClass::forbidden && !alias) return Verdict{Reason::forbidden_address};
+  if (kind != AddressClass::private_ && !(alias && contains(own, address))) return std::nullopt;
+  for (auto layer = layers_.rbegin(); layer != layers_.rend(); ++layer) {
+    if (!layer->admits_private(destination, address)) return layer->refuse(Reason::private_address);
+  }
+  return std::nullopt;
+}
+
+Screening Judge::screen(const Destination& destination, std::span<const IpAddress> addresses,
+                        std::span<const IpAddress> own) const {
+  Screening screening;
+  for (const IpAddress address : addresses) {
+    auto objected = objection(destination, address, own);
+    if (!objected) {
+      screening.addresses.push_back(address);
+    } else if (screening.verdict.allowed() || objected->denial == Reason::private_address) {
+      screening.verdict = std::move(*objected);  // Of several, the one that a rule could lift.
+    }
+  }
+  if (!screening.addresses.empty()) screening.verdict = {};
+  return screening;
+}
+
+Screening Judge::decide(const Destination& destination, std::span<const IpAddress> addresses,
+                        std::span<const IpAddress> own) const {
+  Verdict verdict = admit(destination);
+  if (!verdict.allowed()) return {std::move(verdict)};
+  Screening screening = screen(destination, addresses, own);
+  if (screening.verdict.allowed()) screening.verdict = std::move(verdict);
+  return screening;
+}
+
+Verdict Judge::admit_lookup(const Host& name) const {
+  // Port 0 stands for all the ports that no rule mentions.
+  std::set<std::uint16_t> ports{0};
+  for (const IndexedLayer& layer : layers_) {
+    for (const Rule* rule : layer.allow.matching(name)) ports.insert(rule->ports.begin(), rule->ports.end());
+  }
+  std::optional<Verdict> refusal;
+  for (const std::uint16_t port : ports) {
+    for (const Transport transport : {Transport::tcp_tunnel, Transport::udp}) {
+      Verdict verdict = admit({name, port, transport});
+      if (verdict.allowed()) return verdict;
+      const bool telling = !refusal || (progress(*refusal->denial) > 0 && progress(*verdict.denial) == 0);
+      if (telling) refusal = std::move(verdict);
+    }
+  }
+  return *refusal;
+}
+
+}  // namespace pvisor::policy

@@ -1,0 +1,144 @@
+#include "pvisor/record/ledger.hpp"
+
+#include "pvisor/base/clock.hpp"
+
+namespace pvisor::record {
+namespace {
+
+bool spend(std::size_t& room) {
+  if (room == 0) return false;
+  --room;
+  return true;
+}
+
+}  // namespace
+
+Ledger::Ledger(std::string run_id, const Limits& limits, Observer observer)
+    : run_id_(std::move(run_id)), room_(limits), observer_(std::move(observer)) {}
+
+Counters& Ledger::counters() {
+  if (!std::exchange(has_news_, true)) observer_.on_news();
+  return metrics_.counters;
+}
+
+void Ledger::touch(Target* target) {
+  if (target != nullptr) changed_.insert(target);
+}
+
+Target* Ledger::target_for(const Event& event) {
+  Target::Key key{event.host, event.port, event.transport};
+  auto entry = metrics_.targets.find(key);
+  if (entry == metrics_.targets.end()) {
+    if (!spend(event.verdict == Event::Verdict::allowed ? room_.allowed_targets : room_.denied_targets)) {
+      ++counters().targets_dropped;
+      return nullptr;
+    }
+    entry = metrics_.targets.emplace(std::move(key), Target{event.host, event.port, event.transport}).first;
+  }
+  touch(&entry->second);
+  return &entry->second;
+}
+
+Target* Ledger::count(const Event& event) {
+  const bool denied = event.verdict == Event::Verdict::denied;
+  const bool failed = event.verdict == Event::Verdict::failed;
+  const bool allowed_flow = !denied && event.kind == Event::Kind::connect;
+  if (!denied && !failed && !allowed_flow) return nullptr;
+
+  Counters& totals = counters();
+  totals.policy_allowed += allowed_flow ? 1 : 0;
+  totals.policy_denied += denied ? 1 : 0;
+  totals.unforeseen_denials += denied && event.reason != Reason::explicit_deny ? 1 : 0;
+  totals.failures += failed ? 1 : 0;
+
+  Target* target = target_for(event);
+  if (target == nullptr) return nullptr;
+  target->allowed += allowed_flow ? 1 : 0;
+  target->address_hidden |= event.address_hidden;
+  if (failed) {
+    ++target->failures;
+    target->error = event.error;
+  }
+  if (denied) {
+    ++target->denied;
+    ++target->reasons[std::string(name_of(*event.reason))];
+    target->denied_by = event.rule;
+    target->denied_by_layer = event.by_layer;
+  }
+  return target;
+}
+
+void Ledger::log(Event event) {
+  Counters& totals = counters();
+  // A change of policy comes from the user, and is always kept. A lookup is cheap to repeat, so allowed ones
+  // draw on the budget for denials: they can't push out flows either.
+  const bool is_flow = event.kind == Event::Kind::close ||
+                       (event.kind == Event::Kind::connect && event.verdict == Event::Verdict::allowed);
+  if (event.kind != Event::Kind::policy && !spend(is_flow ? room_.allowed_events : room_.denied_events)) {
+    ++totals.events_dropped;
+    return;
+  }
+  event.time_unix_ms = unix_ms();
+  lines_ += event.to_line(run_id_);
+  observer_.on_event(event);
+}
+
+Metrics Ledger::take_report() {
+  Metrics report{.counters = metrics_.counters};
+  for (const Target* target : changed_) report.targets.emplace(target->key(), *target);
+  changed_.clear();
+  has_news_ = false;
+  return report;
+}
+
+void Ledger::conclude() {
+  const std::uint64_t dropped = metrics_.counters.events_dropped;
+  if (dropped == 0) return;
+  lines_ += Event{.kind = Event::Kind::dropped, .count = dropped, .time_unix_ms = unix_ms()}.to_line(run_id_);
+}
+
+Ledger::Account::Account(Ledger& ledger, Event opened, bool private_address)
+    : ledger_(ledger), close_(std::move(opened)), target_(ledger.count(close_)) {
+  close_.flow = ++ledger.flows_;
+  ledger.log(close_);
+  close_.kind = Event::Kind::close;
+  Counters& totals = ledger.counters();
+  if (close_.transport == policy::Transport::udp) {
+    ++totals.udp_sessions_opened;
+  } else {
+    ++totals.tcp_flows_opened;
+    totals.peak_tcp_flows = std::max(totals.peak_tcp_flows, ++totals.active_tcp_flows);
+  }
+  if (target_ == nullptr) return;
+  ++target_->active;
+  target_->private_address |= private_address;
+}
+
+Ledger::Account::~Account() {
+  if (close_.transport != policy::Transport::udp) --ledger_.counters().active_tcp_flows;
+  if (target_ != nullptr) --target_->active;
+  ledger_.touch(target_);
+  ledger_.log(std::move(close_));
+}
+
+void Ledger::Account::count_sent(std::size_t bytes) {
+  close_.bytes_guest_to_host += bytes;
+  ledger_.counters().bytes_guest_to_host += bytes;
+  if (target_ != nullptr) target_->bytes_guest_to_host += bytes;
+  ledger_.touch(target_);
+}
+
+void Ledger::Account::count_received(std::size_t bytes) {
+  close_.bytes_host_to_guest += bytes;
+  ledger_.counters().bytes_host_to_guest += bytes;
+  if (target_ != nullptr) target_->bytes_host_to_guest += bytes;
+  ledger_.touch(target_);
+}
+
+void Ledger::Account::set_denial(Reason reason, std::string rule) {
+  close_.verdict = Event::Verdict::denied;
+  close_.reason = reason;
+  close_.rule = std::move(rule);
+}
+
+}  // namespace pvisor::record

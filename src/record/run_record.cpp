@@ -1,0 +1,83 @@
+#include "pvisor/record/run_record.hpp"
+
+#include "pvisor/base/json.hpp"
+#include "pvisor/policy/json.hpp"
+
+namespace pvisor::record {
+
+std::span<const CoverageInfo> coverage_table() {
+  static constexpr auto table = std::to_array<CoverageInfo>({
+      {"tcp", &Coverage::tcp},
+      {"udp", &Coverage::udp},
+      {"dns", &Coverage::dns},
+      {"names_on_wire", &Coverage::names_on_wire},
+      {"unix_sockets", &Coverage::unix_sockets},
+      {"side_doors", &Coverage::side_doors},
+      {"own_state", &Coverage::own_state},
+      {"startup_files", &Coverage::startup_files},
+  });
+  return table;
+}
+
+Coverage& Coverage::operator|=(const Coverage& more) {
+  for (const CoverageInfo& info : coverage_table()) this->*info.member |= more.*info.member;
+  return *this;
+}
+
+void to_json(Json& json, const Coverage& coverage) {
+  for (const CoverageInfo& info : coverage_table()) json[std::string(info.name)] = coverage.*info.member;
+}
+
+void from_json(const Json& json, Coverage& coverage) {
+  for (const CoverageInfo& info : coverage_table())
+    coverage.*info.member = json.value(std::string(info.name), false);
+}
+
+void to_json(Json& json, const Interception& claim) {
+  json = claim.covers;
+  json["driver"] = claim.driver;
+  json["strength"] = claim.strength();
+  json["mode"] = claim.mode();
+  json["scope"] = claim.link_only ? "link" : "workload";
+  json["allowed_unix_sockets"] = claim.allowed_unix_sockets;
+  if (!claim.accelerator.empty()) json["accelerator"] = claim.accelerator;
+}
+
+void from_json(const Json& json, Interception& claim) {
+  json.get_to(claim.covers);
+  json.at("driver").get_to(claim.driver);
+  claim.enforcing = json.at("mode") == "enforce";
+  claim.link_only = json.at("scope") == "link";
+  json.at("allowed_unix_sockets").get_to(claim.allowed_unix_sockets);
+  claim.accelerator = json.value("accelerator", "");
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Degradation, driver, reason)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunRecord, run_id, name, command, executor, workspace, started_at_unix_ms,
+                                   finished_at_unix_ms, exit_code, state, error, engine, network_policy,
+                                   network_interception, degradations, network_interception_metrics)
+
+void mark_interrupted(RunRecord& record, std::string_view cause) {
+  record.state = State::interrupted;
+  record.error = fmt::format("{}; the counters are those of the last report", cause);
+  record.network_interception_metrics.counters.active_tcp_flows = 0;
+  for (auto& entry : record.network_interception_metrics.targets) entry.second.active = 0;
+}
+
+std::string to_text(const RunRecord& record) {
+  Json json = record;
+  json["schema_version"] = RunRecord::schema_version;
+  return pvisor::to_text(json, 2) + "\n";
+}
+
+RunRecord parse_record(std::string_view text) try {
+  const Json json = Json::parse(text);
+  if (const int version = json.at("schema_version"); version > RunRecord::schema_version) {
+    fail("its schema version is {}; upgrade pvisor to read it", version);
+  }
+  return json.get<RunRecord>();
+} catch (const Json::exception& error) {
+  fail("it is not a run record: {}", error.what());
+}
+
+}  // namespace pvisor::record

@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include "dialect.hpp"
+
+namespace pvisor::wire {
+namespace {
+
+constexpr std::uint8_t handshake_record = 22;
+constexpr std::uint8_t client_hello = 1;
+constexpr std::uint16_t server_name_extension = 0;
+
+/// Judges every name in every SNI extension, because servers differ on which one counts.
+bool judge_hello(Bytes body, const ClaimJudge& judge) {
+  Reader hello(body);
+  hello.take(2 + 32);       // Version and random.
+  hello.take(hello.u8());   // Session.
+  hello.take(hello.u16());  // Cipher suites.
+  hello.take(hello.u8());   // Compression methods.
+  if (hello.empty()) return hello.ok();
+  Reader extensions(hello.take(hello.u16()));
+  while (!extensions.empty()) {
+    const std::uint16_t type = extensions.u16();
+    Reader extension(extensions.take(extensions.u16()));
+    if (type != server_name_extension) continue;
+    Reader names(extension.take(extension.u16()));
+    while (!names.empty()) {
+      names.take(1);  // Only one kind of name was ever defined.
+      const Bytes name = names.take(names.u16());
+      if (!names.ok() || !judge({.host = as_text(name)})) return false;
+    }
+    if (!extension.ok() || !extension.empty()) return false;
+  }
+  return extensions.ok() && hello.ok() && hello.empty();
+}
+
+/// Follows the client's records for as long as a hello could still come: a server may ask for a second one,
+/// which may follow early data. Any other handshake message in the clear means that the hellos are over.
+class TlsDialect : public Dialect {
+ public:
+  Step from_client(Bytes data, const ClaimJudge& judge) override {
+    Reader reader(data);
+    while (!reader.empty()) {
+      if (record_left_ == 0) {
+        header_[header_size_++] = reader.u8();
+        if (header_size_ < header_.size()) continue;
+        header_size_ = 0;
+        const bool is_record = header_[0] >= 20 && header_[0] <= 24 && header_[1] < 16;
+        if (!is_record) return {handshake_.empty() ? Step::hand_over : Step::refuse};
+        record_left_ = Reader(Bytes(header_).last(2)).u16();
+        continue;
+      }
+      const Bytes piece = reader.take(std::min(record_left_, reader.rest().size()));
+      record_left_ -= piece.size();
+      if (header_[0] != handshake_record) continue;
+      handshake_.append(piece);
+      if (const Step::Kind kind = read_handshake(judge); kind != Step::proceed) return {kind};
+    }
+    return {};
+  }
+
+  std::size_t buffered() const override { return handshake_.capacity(); }
+
+ private:
+  Step::Kind read_handshake(const ClaimJudge& judge) {
+    while (!handshake_.empty()) {
+      Reader message(handshake_.front());
+      const std::uint8_t type = message.u8();
+      const std::size_t size = message.u24();
+      // OpenSSL skips an empty HelloRequest, and no server reads a hello of several times our limit.
+      const bool skipped = type == 0 && size == 0;
+      if (!skipped && (type != client_hello || size > 4 * Inspector::largest_head)) return Step::hand_over;
+      const Bytes body = message.take(size);
+      if (!message.ok()) return handshake_.size() > Inspector::largest_head ? Step::refuse : Step::proceed;
+      if (!skipped && !judge_hello(body, judge)) return Step::refuse;
+      handshake_.consume(4 + size);
+    }
+    handshake_.clear();
+    return Step::proceed;
+  }
+
+  std::array<std::uint8_t, 5> header_{};
+  std::size_t header_size_ = 0;
+  std::size_t record_left_ = 0;
+  ByteQueue handshake_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> make_tls_dialect() { return std::make_unique<TlsDialect>(); }
+
+}  // namespace pvisor::wire
