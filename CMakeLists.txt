@@ -12,6 +12,8 @@ project(pvisor VERSION 0.1.0 LANGUAGES C CXX
 option(PVISOR_TESTS "Build the tests and benchmarks" ON)
 option(PVISOR_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
+option(PVISOR_FUZZ "Also build the fuzzer, with libFuzzer. Needs Clang and PVISOR_SANITIZE" OFF)
+
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Lwip.cmake)

@@ -23,11 +23,16 @@ if(PVISOR_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+if(PVISOR_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -fprofile-instr-generate -fcoverage-mapping)
+  add_link_options(-fprofile-instr-generate)
+endif()
+
 add_library(pvisor_options INTERFACE)
 target_include_directories(pvisor_options INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(pvisor_options INTERFACE _GLIBCXX_ASSERTIONS PVISOR_VERSION="${PROJECT_VERSION}")
 # Designated initializers leave members at their defaults on purpose. GCC 12 reports overlapping
-# copies inside std::string that cannot happen.
+# copies inside std::string that cannot happen, and takes the files of a unity build for headers.
 target_compile_options(pvisor_options INTERFACE
   -Wall -Wextra -Wconversion -Werror -Wno-missing-field-initializers
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-subobject-linkage>)

@@ -5,7 +5,12 @@ function(pvisor_folder name)
   list(FILTER sources EXCLUDE REGEX "/(main|static_fmt)\\.cpp$")
   add_library(pvisor_${name} STATIC ${sources})
   target_link_libraries(pvisor_${name} PUBLIC pvisor_options ${ARGN})
+  # Parsing headers is most of the time of a build, and of clang-tidy, so a folder is compiled as one file.
+  set_target_properties(pvisor_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
+
+# Tests link a clock of their own in its place.
+set_source_files_properties(base/clock.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 pvisor_folder(base fmt::fmt Boost::headers nlohmann_json::nlohmann_json)
 

@@ -1,4 +1,4 @@
-#include <linux/un.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,6 +10,9 @@
 
 namespace pvisor::broker {
 namespace {
+
+/// SIOCUNIXFILE, whose header clashes with libc's. It opens the file that a Unix socket is bound to.
+constexpr unsigned long open_bound_file = SIOCPROTOPRIVATE;
 
 /// Our own descriptor for the caller's first argument. Without one, errno says why.
 Fd borrow_socket(const Call& call) {
@@ -65,7 +68,7 @@ class NamespaceSupervisor final : public Supervisor {
   }
 
   void listen(const Call& call, SharedFd socket) {
-    if (Fd file(ioctl(socket->get(), SIOCUNIXFILE)); file) unix_gate_.note_inside(std::move(file));
+    if (Fd file(ioctl(socket->get(), open_bound_file)); file) unix_gate_.note_inside(std::move(file));
     // A Unix socket's clients are told who called listen, so that must be the workload.
     if (get_option(socket->get(), SOL_SOCKET, SO_DOMAIN) == AF_UNIX) return call.leave_to_kernel();
     const Result result = result_of(::listen(socket->get(), call.integer(1)));

@@ -1,5 +1,5 @@
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include <list>
 
@@ -56,11 +56,13 @@ class Race final : public Operation {
 
   void on_answer(std::list<Connection>::iterator runner) {
     // A server may accept, write and reset before we look. That is a connection, and the relay reads its end.
+    // So the question is not whether the socket has an error, but whether our SYN was acknowledged.
     tcp_info info{};
     socklen_t size = sizeof info;
-    const bool is_tcp = getsockopt(runner->socket.fd(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0;
-    if (is_tcp && info.tcpi_state == TCP_CLOSE && info.tcpi_rtt == 0) {
-      note_failure(runner->endpoint, get_option(runner->socket.fd(), SOL_SOCKET, SO_ERROR));
+    if (getsockopt(runner->socket.fd(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+        info.tcpi_bytes_acked == 0) {
+      const int error = get_option(runner->socket.fd(), SOL_SOCKET, SO_ERROR);
+      note_failure(runner->endpoint, error > 0 ? error : ECONNABORTED);
       runners_.erase(runner);
       return start_next();
     }

@@ -1,8 +1,8 @@
 #include "pvisor/egress/socket_flow.hpp"
 
 #include <linux/sockios.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
 #include "pvisor/base/sockets.hpp"

@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include "pvisor/base/clock.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/places.hpp"
 #include "pvisor/base/process.hpp"
@@ -17,20 +18,59 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// An emulated guest reads the host's cycle counter, and may hang trying to time it against an emulated
+/// clock.
+std::uint64_t cycles_per_millisecond() {
+  const auto sample = [] { return std::pair(Clock::now(), __builtin_ia32_rdtsc()); };
+  const auto [start, first] = sample();
+  usleep(20'000);
+  const auto [end, last] = sample();
+  return (last - first) * 1'000'000 / static_cast<std::uint64_t>((end - start).count());
+}
+
+std::string kernel_options(const Hardware& hardware) {
+  // The workload is all that is in the guest, so its kernel has nobody to protect from side channels.
+  const std::string options =
+      "console=ttyS0 loglevel=1 panic=-1 reboot=t mitigations=off random.trust_cpu=on cryptomgr.notests";
+  return hardware.has_kvm ? options
+                          : fmt::format("{} no_timer_check tsc=reliable tsc_early_khz={}", options,
+                                        cycles_per_millisecond());
+}
+
 Strings qemu_command(const Machine& machine, const Fd& port) {
   const Hardware& hardware = machine.hardware;
-  Strings command{
-      hardware.qemu, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
-      "-machine", "microvm,acpi=on,rtc=on", "-accel", hardware.has_kvm ? "kvm" : "tcg", "-cpu",
-      hardware.has_kvm ? "host" : "max", "-m", std::to_string(machine.memory_mib), "-smp",
-      std::to_string(machine.cpus), "-global", "virtio-mmio.force-legacy=false", "-kernel",
-      path_of(hardware.kernel), "-initrd", path_of(hardware.initramfs),
-      // The workload is all that is in the guest, so its kernel has nobody to protect from side channels.
-      "-append",
-      "console=ttyS0 loglevel=1 panic=-1 reboot=t mitigations=off random.trust_cpu=on cryptomgr.notests "
-      "tsc=reliable no_timer_check",
-      "-chardev", fmt::format("socket,id=port,fd={}", port.get()), "-device",
-      "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=port"};
+  Strings command{hardware.qemu,
+                  "-nodefaults",
+                  "-no-user-config",
+                  "-no-reboot",
+                  "-display",
+                  "none",
+                  "-serial",
+                  "stdio",
+                  "-machine",
+                  "microvm,acpi=on,rtc=on",
+                  "-accel",
+                  hardware.has_kvm ? "kvm" : "tcg",
+                  "-cpu",
+                  hardware.has_kvm ? "host" : "max",
+                  "-m",
+                  std::to_string(machine.memory_mib),
+                  "-smp",
+                  std::to_string(machine.cpus),
+                  "-global",
+                  "virtio-mmio.force-legacy=false",
+                  "-kernel",
+                  path_of(hardware.kernel),
+                  "-initrd",
+                  path_of(hardware.initramfs),
+                  "-append",
+                  kernel_options(hardware),
+                  "-chardev",
+                  fmt::format("socket,id=port,fd={}", port.get()),
+                  "-device",
+                  "virtio-serial-device,max_ports=2",
+                  "-device",
+                  "virtserialport,chardev=port"};
   for (const std::string_view tag : {guest::root_tag, guest::shared_tag}) {
     const char* access = tag == guest::root_tag ? ",readonly=on" : "";
     command.insert(

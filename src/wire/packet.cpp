@@ -11,7 +11,12 @@ constexpr std::uint8_t icmp_echo_reply = 0;
 constexpr std::uint8_t icmp_unreachable = 3;
 constexpr std::uint8_t icmp_echo_request = 8;
 
-enum TcpOption : std::uint8_t { end_of_options = 0, padding = 1, mss_option = 2, window_scale_option = 3 };
+enum TcpOption : std::uint8_t {
+  end_of_options = 0,
+  no_operation = 1,
+  mss_option = 2,
+  window_scale_option = 3
+};
 
 Checksum pseudo_header(IpAddress source, IpAddress destination, Protocol protocol, std::size_t size) {
   return Checksum()
@@ -29,7 +34,7 @@ bool read_options(Reader options, Segment& segment) {
   while (!options.empty()) {
     const std::uint8_t kind = options.u8();
     if (kind == end_of_options) break;
-    if (kind == padding) continue;
+    if (kind == no_operation) continue;
     const std::size_t size = options.u8();
     if (size < 2) return false;
     Reader value(options.take(size - 2));

@@ -1,0 +1,185 @@
+"""bench.py [PART...]: every figure of docs/performance.md, as Markdown. Contenders take turns, and medians count."""
+import glob
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+
+import loads
+
+HERE = os.path.dirname(__file__)
+ROUNDS = 7
+PVISOR = ["pvisor", "run", "--quiet", "--allow", "a.test"]
+CLIENT = ["python3", f"{HERE}/client.py"]
+
+
+def builds_of(program):
+    """The system's, and another if `./dev bench` found one."""
+    other = shutil.which(f"other-{program}")
+    return {program: program, **({f"{program} (conda-forge)": other} if other else {})}
+
+
+def busy_seconds():
+    ticks = [int(field) for field in open("/proc/stat").readline().split()[1:8]]
+    return (sum(ticks) - ticks[3] - ticks[4]) / os.sysconf("SC_CLK_TCK")
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(title, *cells):
+    print(f"\n### {title}\n")
+    row(*cells)
+    row("---", *["--:"] * (len(cells) - 1))
+
+
+def number(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def race(title, contenders, table, rounds=ROUNDS):
+    """The last contender is ours. A cell is the rate and, in brackets, the whole machine's CPU seconds for it."""
+    peers = list(contenders)[:-1]
+    header(title, "Load", *contenders, *[f"÷ {peer}" for peer in peers])
+    for name, load in table.items():
+        results = {contender: [] for contender in contenders}
+        for _ in range(rounds):
+            for contender, behind in contenders.items():
+                before = busy_seconds()
+                try:
+                    rate, work = load(behind)
+                    results[contender].append((rate, (busy_seconds() - before) / work if work else 0))
+                except (subprocess.SubprocessError, KeyError):
+                    if contender not in peers:
+                        raise
+                    results[contender].append((0, 0))
+        medians = [[statistics.median(column) for column in zip(*each)] for each in results.values()]
+        cells = [number(rate) + (f" ({number(cost)})" if cost else "") if rate else "stalls" for rate, cost in medians]
+        row(name, *cells, *[f"{medians[-1][0] / rate:.2f}" if rate else "-" for rate, _ in medians[:-1]])
+
+
+def namespace():
+    quiet = ["--config-net", "-q", "-t", "none", "-u", "none", "-T", "none", "-U", "none", "--"]
+    pastas = {name: [program, *quiet] for name, program in builds_of("pasta").items()}
+    race("The namespace driver", {"no sandbox": [], **pastas, "pvisor": PVISOR}, {
+        "Download, Gbit/s": loads.iperf("-R"),
+        "Upload, Gbit/s": loads.iperf(),
+        "Requests/s, 1 connection": loads.wrk("-c1"),
+        "Requests/s, 1,000 connections": loads.wrk("-c1000"),
+        "New connections/s": loads.wrk("-c16", "-HConnection: close"),
+        "Start and exit of `true`, ms": loads.start(10)})
+
+
+def stream():
+    for mtu in ("1500", "65520"):
+        def behind(server):
+            return ["bash", "-c", f'rm -f link; {server} & until [ -S link ]; do sleep 0.01; done; sleep 0.05; '
+                    f'unshare -Urn tap-shim link {mtu} "$@"; kill $! 2>/dev/null; wait', "bash"]
+        passts = {name: behind(f"{program} -f -q -4 -s $PWD/link -a 192.0.2.2 -n 24 -g 192.0.2.1 -m {mtu}")
+                  for name, program in builds_of("passt").items()}
+        ours = behind(f"pvisor attach --quiet --mtu {mtu} --allow a.test --socket link")
+        race(f"The stream link at MTU {mtu}", {**passts, "pvisor": ours},
+             {"Download, Gbit/s": loads.iperf("-R"), "Upload, Gbit/s": loads.iperf()})
+
+
+def proxy():
+    open("tinyproxy.conf", "w").write("Port 3129\nListen 127.0.0.1\nLogLevel Critical\nMaxClients 200\n")
+    open("squid.conf", "w").write("http_port 127.0.0.1:3128\nhttp_access allow all\ncache deny all\naccess_log none\n"
+                                  "cache_log /dev/null\npid_filename none\npinger_enable off\n")
+    servers = [subprocess.Popen(command.split(), stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+               for command in ("tinyproxy -d -c tinyproxy.conf", "squid -N -n bench -f squid.conf")]
+    time.sleep(2)
+    race("The explicit proxy", {"tinyproxy": ["env", "http_proxy=http://127.0.0.1:3129"],
+                                "Squid": ["env", "http_proxy=http://127.0.0.1:3128"],
+                                "pvisor": PVISOR + ["--overlaynet", "proxy"]},
+         {"Requests/s, 32 connections": loads.proxy_requests, "Download by GET, Gbit/s": loads.proxy_bulk(),
+          "Download by CONNECT, Gbit/s": loads.proxy_bulk("-p")})
+    for server in servers:
+        server.kill()
+
+
+def times(command):
+    return sorted(float(line) * 1000 for line in loads.output(command, 200).split())
+
+
+def spread(milliseconds):
+    return f"{statistics.median(milliseconds):.3f} / {milliseconds[len(milliseconds) * 99 // 100]:.3f}"
+
+
+def latency():
+    drivers = {"no sandbox": [], "proxy": PVISOR + ["--overlaynet", "proxy"],
+               "namespace": ["env", "PVISOR_DRIVER=netns"] + PVISOR,
+               "seccomp": ["env", "PVISOR_DRIVER=seccomp"] + PVISOR}
+    clients = {"Python": CLIENT + ["python"], "Node": ["node", f"{HERE}/latency.js"], "Rust": ["rust-latency"],
+               "Static Go": ["go-probe"], "Forked grandchildren (curl)": CLIENT + ["grandchildren"]}
+    header("A lookup, a connect and a request: median / 99th percentile, ms", "Client", *drivers)
+    for name, client in clients.items():
+        samples = {driver: [] for driver in drivers}
+        for _ in range(3):
+            for driver, behind in drivers.items():
+                samples[driver] += times(behind + loads.WITH_PROXY + client + ["http://a.test/fast", "300"])
+        row(name, *[spread(sorted(each)) for each in samples.values()])
+
+
+def scale():
+    header("Flatness: median, µs", "Measure", "800 flows", "8,000 flows", "100 rules", "10,000 rules")
+    for count in (100, 10000):
+        rules = ", ".join(f'"{("h%d.test:443", "*.h%d.test", "11.1.%d.0/24")[i % 3] % (i if i % 3 < 2 else i % 256)}"'
+                          for i in range(count))
+        open(f"{count}.toml", "w").write(f"[overlaynet]\nallow = [{rules}]\n")
+    cases = [([], "800"), ([], "8000"), (["--config", "100.toml"], "800"), (["--config", "10000.toml"], "800")]
+    for what in ("connect", "request"):
+        rounds = [[statistics.median(times(PVISOR + ["--max-flows", "12000"] + flags + CLIENT + ["among", flows, what]))
+                   for flags, flows in cases] for _ in range(3)]
+        row(f"A {what}", *[f"{statistics.median(column) * 1000:.0f}" for column in zip(*rounds)])
+
+
+def daemon_figures():
+    daemon = subprocess.Popen(["pvisord"], stderr=subprocess.DEVNULL)
+    time.sleep(0.3)
+
+    def status(field):
+        return int(next(line for line in open(f"/proc/{daemon.pid}/status") if line.startswith(field)).split()[1])
+    loads.output(PVISOR + ["curl", "-s", "a.test/fast"])
+    before = status("RssAnon")
+    run = subprocess.Popen(PVISOR + CLIENT + ["idle", "8000"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert run.stdout.readline() == b"open\n"
+    time.sleep(1)
+    row("Daemon memory for each of 8,000 idle flows", f"{(status('RssAnon') - before) / 8000:.2f} KiB")
+    before = status("voluntary_ctxt_switches")
+    time.sleep(3)
+    row("Times that this daemon woke in 3 s", status("voluntary_ctxt_switches") - before)
+    run.communicate()
+    row("A quiet run's request, alone", spread(times(PVISOR + CLIENT + ["quiet"])) + " ms")
+    busy = subprocess.Popen(PVISOR + ["iperf3", "-R", "-t3", "-c", "a.test"], stdout=subprocess.DEVNULL)
+    time.sleep(0.3)
+    row("The same, beside a run at full speed", spread(times(PVISOR + CLIENT + ["quiet"])) + " ms")
+    assert busy.wait() == 0
+    row("Start and exit of `true` with a daemon", f"{loads.start(50)(PVISOR)[0]:.1f} ms")
+    daemon.terminate()
+    daemon.wait()
+
+
+def others():
+    header("Other figures (a pair is median / 99th percentile)", "Measure", "Result")
+    daemon_figures()
+    row("A denied lookup fails in", spread(times(PVISOR + CLIENT + ["denied_lookup"])) + " ms")
+    row("UDP with no rule fails in", spread(times(PVISOR + CLIENT + ["denied_udp"])) + " ms")
+    boots = [loads.start(1)(PVISOR + ["--vm"])[0] for _ in range(4)]
+    row("Start and exit of `true` in a VM", f"{statistics.median(boots[1:]) / 1000:.1f} s")
+    model = glob.glob(os.path.expanduser("~/.local/state/pvisor/runs/*"))[0]
+    for i in range(10000):
+        os.makedirs(f"runs/20200101-000000-{i:06}")
+        shutil.copy(f"{model}/run.json", f"runs/20200101-000000-{i:06}")
+    for command in ("list", "status", "prune"):
+        began = time.perf_counter()
+        loads.output(["env", "PVISOR_RUN_HOME=runs", "pvisor", command])
+        row(f"`pvisor {command}` with 10,000 runs", f"{time.perf_counter() - began:.2f} s")
+
+
+for part in sys.argv[1:] or ["namespace", "stream", "proxy", "latency", "scale", "others"]:
+    globals()[part]()
+    shutil.rmtree(os.path.expanduser("~/.local/state/pvisor/runs"), ignore_errors=True)

@@ -1,0 +1,59 @@
+"""The loads. Each takes the words that put a command behind a contender, and gives a rate and the work done."""
+import itertools
+import json
+import re
+import subprocess
+import time
+
+IPERF_PORTS = itertools.cycle(range(5201, 5209))  # A server whose client stalled is busy for a while.
+
+
+def output(command, patience=60):
+    return subprocess.run(command, capture_output=True, text=True, timeout=patience, check=True).stdout
+
+
+def iperf(*flags):
+    def load(behind):
+        command = ["iperf3", "-J", "-t1", "-c", "a.test", "-p", str(next(IPERF_PORTS)), *flags]
+        received = json.loads(output(behind + command, 20))["end"]["sum_received"]
+        return received["bits_per_second"] / 1e9, received["bytes"] / 1e9
+    return load
+
+
+def parse_wrk(text):
+    assert "Non-2xx" not in text, text
+    return float(re.search(r"Requests/sec: +([\d.]+)", text)[1]), int(re.search(r"(\d+) requests in", text)[1]) / 1e6
+
+
+def wrk(*flags):
+    return lambda behind: parse_wrk(output(behind + ["wrk", "-t1", "-d2s", *flags, "http://a.test/fast"]))
+
+
+def start(count):
+    def load(behind):
+        began = time.perf_counter()
+        for _ in range(count):
+            subprocess.run(behind + ["true"], check=True, stderr=subprocess.DEVNULL)
+        return (time.perf_counter() - began) * 1000 / count, 0
+    return load
+
+
+# Runs a command with the proxy's port and credentials in variables that any client can use.
+WITH_PROXY = ["sh", "-c", 'if [ -n "$http_proxy" ]; then secret=${http_proxy#*//}; export PROXY_PORT=${http_proxy##*:} '
+              'PROXY_AUTH="Basic $(printf %s "${secret%@*}" | base64 -w0)"; fi; exec "$@"', "sh"]
+
+
+def proxy_requests(behind):
+    with open("proxy.lua", "w") as script:
+        script.write('wrk.path = "http://a.test/fast"; wrk.headers["Host"] = "a.test"\n'
+                     'wrk.headers["Proxy-Authorization"] = os.getenv("PROXY_AUTH")\n')
+    command = "wrk -t1 -d2s -c32 -s proxy.lua http://127.0.0.1:$PROXY_PORT"
+    return parse_wrk(output(behind + WITH_PROXY + ["sh", "-c", command]))
+
+
+def proxy_bulk(*flags):
+    def load(behind):
+        command = ["curl", "-s", "-m1", "-o/dev/null", "-w%{size_download} %{time_total}", *flags, "a.test/endless"]
+        size, seconds = map(float, subprocess.run(behind + command, capture_output=True, text=True).stdout.split())
+        return size * 8 / seconds / 1e9, size / 1e9
+    return load

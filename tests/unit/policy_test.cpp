@@ -1,0 +1,194 @@
+#include <random>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "pvisor/base/error.hpp"
+#include "pvisor/policy/judge.hpp"
+#include "pvisor/policy/pacer.hpp"
+#include "pvisor/policy/parent_proxy.hpp"
+
+namespace pvisor::policy {
+namespace {
+
+using testing::HasSubstr;
+
+/// `rules` are targets to allow. "!" before one denies it, and "+" lets it be private.
+Layer layer_of(std::string_view rules, Mode mode = Mode::allowlist) {
+  Layer layer{.mode = mode};
+  for (const std::string_view text : split(rules, " ")) {
+    auto& list = text[0] == '!' ? layer.deny : layer.allow;
+    list.push_back(Rule::from_target(text.substr(text[0] == '!' || text[0] == '+' ? 1 : 0), "test"));
+    list.back().allow_private_ips = text[0] == '+';
+  }
+  return layer;
+}
+
+std::string verdict_on(const Policy& policy, std::string_view target,
+                       std::string_view resolves_to = "11.0.0.1") {
+  const Destination destination = parse_destination(target);
+  const std::array addresses{destination.host.address() != nullptr ? *destination.host.address()
+                                                                   : IpAddress::parse(resolves_to).value()};
+  const Verdict verdict =
+      Judge(policy).decide(destination, addresses, std::array{IpAddress::parse("11.9.9.9").value()}).verdict;
+  return verdict.allowed() ? "allowed" : std::string(name_of(*verdict.denial));
+}
+
+TEST(Policy, OneRuleMustMatchHostPortAndTransport) {
+  const Policy policy{
+      layer_of("Shop.Test.:443 shop.test:53/udp *.cdn.test !bad.cdn.test 11.5.0.0/16:22 münchen.test")};
+  for (const auto& [target, expected] :
+       std::vector<std::pair<const char*, const char*>>{{"SHOP.test:443", "allowed"},
+                                                        {"shop.test:80", "port-not-allowed"},
+                                                        {"shop.test:53", "transport-not-allowed"},
+                                                        {"shop.test:443/udp", "transport-not-allowed"},
+                                                        {"www.shop.test:443", "not-in-allowlist"},
+                                                        {"a.b.cdn.test:1", "allowed"},
+                                                        {"cdn.test:1", "not-in-allowlist"},
+                                                        {"evilcdn.test:1", "not-in-allowlist"},
+                                                        {"bad.cdn.test:1", "explicit-deny"},
+                                                        {"11.5.1.1:22", "allowed"},
+                                                        {"[::ffff:11.5.1.1]:22", "allowed"},
+                                                        {"11.0.0.1:443", "not-in-allowlist"},
+                                                        {"xn--mnchen-3ya.test:1", "allowed"}}) {
+    EXPECT_EQ(verdict_on(policy, target), expected) << target;
+  }
+  EXPECT_EQ(verdict_on(policy, "other.test:22", "11.5.1.1"), "not-in-allowlist");
+}
+
+TEST(Policy, NoRuleOrModeOpensAForbiddenAddress) {
+  const Policy policy{layer_of("+x.test 0.0.0.0/0 ::/0", Mode::public_)};
+  for (const std::string address :
+       {"0.0.0.0", "169.254.169.254", "192.0.0.8", "192.0.2.1", "198.51.100.1", "203.0.113.1", "224.0.0.1",
+        "255.255.255.255", "168.63.129.16", "100.100.100.200", "fd00:ec2::254", "2001:db8::1", "fe80::1",
+        "::", "ff02::1", "64:ff9b::a9fe:a9fe", "2002:a9fe:a9fe::1"}) {
+    EXPECT_EQ(verdict_on(policy, "x.test:80", address), "forbidden-address") << address;
+    EXPECT_EQ(verdict_on(policy, spell_target(address, 80, false)), "forbidden-address") << address;
+  }
+  EXPECT_EQ(verdict_on(policy, "198.19.0.1:80"), "forbidden-address");
+  EXPECT_EQ(verdict_on(policy, "x.test:80", "198.19.0.1"), "allowed");
+}
+
+TEST(Policy, APrivateAddressNeedsAnOptIn) {
+  for (const char* address : {"127.0.0.2", "10.0.0.1", "172.31.0.1", "192.168.0.1", "100.127.0.1", "::1",
+                              "fd12::1", "::ffff:10.0.0.1", "2002:a00:1::", "11.9.9.9"}) {
+    EXPECT_EQ(verdict_on({layer_of("x.test")}, "x.test:80", address), "private-address") << address;
+    EXPECT_EQ(verdict_on({layer_of("", Mode::internet)}, "x.test:80", address), "private-address") << address;
+    EXPECT_EQ(verdict_on({layer_of("+x.test")}, "x.test:80", address), "allowed") << address;
+    EXPECT_EQ(verdict_on({layer_of("", Mode::public_)}, "x.test:80", address), "allowed") << address;
+  }
+  EXPECT_EQ(verdict_on({layer_of("x.test 10.0.0.0/8:80")}, "x.test:80", "10.0.0.1"), "allowed");
+  EXPECT_EQ(verdict_on({layer_of("x.test 10.0.0.0/8:81 +x.test:82")}, "x.test:80", "10.0.0.1"),
+            "private-address");
+}
+
+TEST(Policy, ASlipIsAnErrorThatShowsTheRightSpelling) {
+  for (const auto& [typed, fix] :
+       std::vector<std::pair<const char*, const char*>>{{"https://x.test/a", "write x.test:443"},
+                                                        {"x.test,y.test", "x.test and y.test"},
+                                                        {"*", "--policy internet"},
+                                                        {"a.*.test", "*.example.com"},
+                                                        {"x.test:0", "x.test for every port"},
+                                                        {"x.test:70000", "1 to 65535"},
+                                                        {"x.test/a", "write x.test"},
+                                                        {"10.1.0.0/8", "10.0.0.0/8"},
+                                                        {"[::1", "]:443"},
+                                                        {"x!.test", "not a host"},
+                                                        {"0x7f.1", "not a host"},
+                                                        {"fe80::1%lo", "not a host"},
+                                                        {"", "empty"}}) {
+    EXPECT_THAT([text = typed] { Target::parse(text); }, testing::ThrowsMessage<Error>(HasSubstr(fix)))
+        << typed;
+  }
+}
+
+TEST(Policy, RatesAreDecimalAndNeverAmbiguous) {
+  EXPECT_EQ(Limit::parse("8mbps", "").bytes_per_second, 1'000'000U);
+  EXPECT_EQ(Limit::parse("x.test:1 = 1.5 kb/s", "").bytes_per_second, 1500U);
+  for (const char* rate : {"10MBps", "10", "0mbps", "fast", "-1mbps", "nanbps"})
+    EXPECT_THROW(Limit::parse(rate, ""), Error) << rate;
+}
+
+TEST(Policy, APacerAllowsATenthOfASecondOfBurst) {
+  using namespace std::chrono_literals;
+  Pacer pacer(1000);
+  const Instant now{1h};
+  EXPECT_EQ(pacer.reserve(100, now), 0ms);
+  EXPECT_EQ(pacer.reserve(50, now), 50ms);
+  EXPECT_EQ(pacer.reserve(150, now + 1h), 50ms);
+}
+
+TEST(Policy, TheParentProxyIsSkippedOnlyForLoopbackAndNoProxy) {
+  const ParentChooser chooser({std::nullopt, ParentProxy{"p.test", 1}, {"*.lan.test"}});
+  for (const char* target : {"x.test:80", "x.test:22", "11.0.0.1:443"})
+    EXPECT_NE(chooser.choose(parse_destination(target)), nullptr) << target;
+  for (const char* target : {"localhost:80", "127.0.0.1:80", "a.lan.test:443"})
+    EXPECT_EQ(chooser.choose(parse_destination(target)), nullptr) << target;
+}
+
+/// The policy as its manual words it, with no index.
+bool naively_allows(const Policy& policy, const Destination& destination, IpAddress address) {
+  const AddressClass kind = classify(address, {});
+  std::vector<Layer> layers = policy.layers;
+  layers.push_back(policy.run);
+  return kind != AddressClass::forbidden && policy.run.mode != Mode::deny &&
+         std::ranges::all_of(layers, [&](const Layer& layer) {
+           bool admitted = layer.mode == Mode::unrestricted ||
+                           (layer.mode != Mode::allowlist && destination.transport != Transport::udp);
+           bool may_be_private = layer.mode == Mode::unrestricted || layer.mode == Mode::public_;
+           for (const Rule& rule : layer.deny) {
+             if (rule.covers(destination.port) && rule.denies(destination.transport) &&
+                 (rule.host.matches(destination.host) || rule.host.matches(Host(address))))
+               return false;
+           }
+           for (const Rule& rule : layer.allow) {
+             if (!rule.covers(destination.port) || !rule.allows(destination.transport)) continue;
+             admitted |= rule.host.matches(destination.host);
+             may_be_private |= rule.host.matches(Host(address)) ||
+                               (rule.allow_private_ips && rule.host.matches(destination.host));
+           }
+           return admitted && (kind == AddressClass::public_ || may_be_private);
+         });
+}
+
+TEST(Policy, AgreesWithANaiveModelOnSeededInput) {
+  std::mt19937 random(1);
+  const auto pick = [&](std::initializer_list<const char*> choices) {
+    return std::string(choices.begin()[random() % choices.size()]);
+  };
+  const auto address = [&] {
+    return pick({"10.0.0.1", "10.1.0.1", "11.0.0.1", "169.254.0.1", "fd00::1", "2a00::1", "64:ff9b::a00:1"});
+  };
+  const auto some_rules = [&] {
+    std::string rules;
+    for (auto count = random() % 6; count > 0; --count) {
+      rules += pick({"", "", "+", "!"}) +
+               pick({"a.t", "b.a.t", "*.a.t", "*.t", "10.0.0.0/8", "10.0.0.1", "0.0.0.0/0", "[fd00::/8]"}) +
+               pick({"", ":1", ":2"}) + pick({" ", " ", "/udp "});
+    }
+    return rules;
+  };
+  int allowed = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    Policy policy{layer_of(some_rules(), static_cast<Mode>(random() % 4))};
+    if (random() % 3 == 0)
+      policy.layers.push_back(
+          layer_of(some_rules(), random() % 2 == 0 ? Mode::allowlist : Mode::unrestricted));
+    const IpAddress resolved = IpAddress::parse(address()).value();
+    const Destination destination{
+        random() % 3 == 0 ? Host(resolved) : Host::parse(pick({"a.t", "b.a.t", "c.b.a.t", "u"})).value(),
+        static_cast<std::uint16_t>(1 + random() % 3),
+        random() % 4 == 0 ? Transport::udp : Transport::tcp_tunnel};
+    const Judge judge(policy);
+    const bool verdict = judge.decide(destination, std::array{resolved}, {}).verdict.allowed();
+    ASSERT_EQ(verdict, naively_allows(policy, destination, resolved)) << "round " << round;
+    ASSERT_TRUE(!verdict || destination.host.name() == nullptr ||
+                judge.admit_lookup(destination.host).allowed())
+        << "round " << round;
+    allowed += verdict ? 1 : 0;
+  }
+  EXPECT_GT(allowed, 2000);
+}
+
+}  // namespace
+}  // namespace pvisor::policy

@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# What every script in the world may use.
+
+# The words that make a command an ordinary user's. Where the tests were not started by root, there is only one
+# user to be, under another number.
+user_prefix() {
+  if (($(awk '{n += $3} END {print (n > 1)}' /proc/self/uid_map))); then
+    echo setpriv --reuid 4242 --regid 4242 --clear-groups
+  else
+    echo unshare --map-user 4242 --map-group 4242
+  fi
+}
+
+as_user() {
+  # shellcheck disable=SC2046 # The words are a command.
+  $(user_prefix) "$@"
+}
+
+in_far() { ip netns exec far "$@"; }
+
+# Repeats a command until it succeeds, for up to a minute.
+await() {
+  local deadline=$((SECONDS + 60))
+  until "$@" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || { echo "gave up waiting for: $*" >&2; exit 99; }
+    sleep 0.02
+  done
+}
+
+listening() { [[ -n $(ss -Hltn "sport = $1") ]]; }
+
+# A field of the last run's record, as in `field state` or `field network_interception.driver`.
+field() { pvisor status --json | python3 -c "
+import functools, json, sys
+print(functools.reduce(lambda value, key: value[key], '$1'.split('.'), json.load(sys.stdin)))"; }
+
+counter_is() { [[ $(field "network_interception_metrics.$1") == "$2" ]]; }
+
+start_daemon() {
+  pvisord 2>"$HOME/daemon.log" &
+  daemon=$!
+  await grep -q ready "$HOME/daemon.log"
+}
+
+daemon_descriptors() { find "/proc/$daemon/fd" -mindepth 1 | wc -l; }
+daemon_kilobytes() { awk "/^${1:-RssAnon}:/ {print \$2}" "/proc/$daemon/status"; }
+daemon_ticks() { awk '{print $14 + $15}' "/proc/$daemon/stat"; }
