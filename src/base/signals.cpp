@@ -24,6 +24,11 @@ Signals::Signals(Reactor& reactor, std::span<const int> signals, std::function<v
   });
 }
 
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 void stop_self(int signal) {
   const sigset_t set = signal_set(std::array{signal});
   sigset_t before;

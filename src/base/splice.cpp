@@ -52,7 +52,9 @@ void Splice::pump(Side& from, Side& to) {
     if (to.read_out) end(false);
     return;
   }
-  to.unsent.consume(static_cast<std::size_t>(std::max<ssize_t>(sent, 0)));
+  const auto size = static_cast<std::size_t>(std::max<ssize_t>(sent, 0));
+  to.unsent.consume(size);
+  bytes_moved_ += size;
   const auto again = [this, &from, &to] { pump(from, to); };
   if (!to.unsent.empty()) return to.socket.when_writable(again);
   to.unsent.clear();

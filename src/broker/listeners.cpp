@@ -1,40 +1,55 @@
 #include "listeners.hpp"
 
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <cstring>
 #include <fstream>
 
+#include "pvisor/base/fd.hpp"
 #include "pvisor/base/text.hpp"
 
 namespace pvisor::broker {
 namespace {
 
-/// The kernel prints an address as 32-bit words, in its own byte order.
-std::optional<IpAddress> parse_printed(std::string_view hex) {
-  ByteString bytes(hex.size() / 8 * 4);
-  for (std::size_t i = 0; i < bytes.size(); i += 4) {
-    const auto word = static_cast<std::uint32_t>(parse_number(hex.substr(2 * i, 8), 16).value_or(0));
-    std::memcpy(&bytes[i], &word, sizeof word);
+/// Adds the listeners of one family on a port. False if the kernel's list did not come whole.
+bool list_listeners(std::uint8_t family, std::uint16_t port, std::vector<inet_diag_msg>& found) {
+  const Fd link(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  const struct {
+    nlmsghdr header;
+    inet_diag_req_v2 query;
+  } request{{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
+            {family, IPPROTO_TCP, 0, 0, 1U << TCP_LISTEN, {.idiag_sport = htons(port)}}};
+  send(link.get(), &request, sizeof request, 0);
+  std::array<std::uint8_t, 32768> reply;
+  for (ssize_t size = 0; (size = recv(link.get(), reply.data(), reply.size(), MSG_DONTWAIT)) > 0;) {
+    nlmsghdr header{};
+    for (std::size_t at = 0; at < static_cast<std::size_t>(size); at += NLMSG_ALIGN(header.nlmsg_len)) {
+      std::memcpy(&header, &reply.at(at), sizeof header);
+      if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY) return header.nlmsg_type == NLMSG_DONE;
+      std::memcpy(&found.emplace_back(), &reply.at(at + sizeof header), sizeof(inet_diag_msg));
+    }
   }
-  return IpAddress::from_bytes(bytes);
+  return false;
 }
 
 }  // namespace
 
 std::vector<ino_t> tcp_listeners_at(const Endpoint& endpoint) {
+  std::vector<inet_diag_msg> listeners;
+  if (!list_listeners(AF_INET, endpoint.port, listeners) ||
+      !list_listeners(AF_INET6, endpoint.port, listeners))
+    return {};
   std::vector<ino_t> inodes;
-  for (const char* table : {"/proc/self/net/tcp", "/proc/self/net/tcp6"}) {
-    std::ifstream file(table);
-    std::string line;
-    std::getline(file, line);
-    while (std::getline(file, line)) {
-      const auto fields = split(line, " :");
-      if (fields.size() < 14 || fields[5] != "0A") break;  // Listeners come first.
-      const auto address = parse_printed(fields[1]);
-      const bool covers = address == endpoint.address || address == IpAddress() ||
-                          (address == IpAddress(0) && endpoint.address.is_v4());
-      if (covers && parse_number(fields[2], 16) == endpoint.port)
-        inodes.push_back(parse_number(fields[13]).value_or(0));
-    }
+  for (const inet_diag_msg& listener : listeners) {
+    const auto address = IpAddress::from_bytes({reinterpret_cast<const std::uint8_t*>(listener.id.idiag_src),
+                                                listener.idiag_family == AF_INET ? 4U : 16U});
+    if (address == endpoint.address || address == IpAddress() ||
+        (address == IpAddress(0) && endpoint.address.is_v4()))
+      inodes.push_back(listener.idiag_inode);
   }
   return inodes;
 }

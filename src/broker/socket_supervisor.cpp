@@ -139,13 +139,7 @@ class SocketSupervisor final : public Supervisor {
     clock_gettime(CLOCK_REALTIME_COARSE, &start);
     if (const Result error = attempt()) return error;
     Fd file(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-    struct statx status {};
-    if (statx(file.get(), "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 &&
-        (status.stx_mask & STATX_BTIME) != 0 &&
-        std::pair<long, long>(status.stx_btime.tv_sec, status.stx_btime.tv_nsec) >=
-            std::pair(start.tv_sec, start.tv_nsec)) {
-      unix_gate_.note_inside(std::move(file));
-    }
+    if (UnixGate::is_untouched_since(file, start)) unix_gate_.note_inside(std::move(file));
     return 0;
   }
 

@@ -18,6 +18,14 @@ SocketAddress address_through(const Fd& file) {
   return address;
 }
 
+/// An allowed path had its links resolved at the start. One that is there now may be the workload's.
+Fd open_allowed(const Path& path) {
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+  return Fd(path.is_absolute()
+                ? static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how))
+                : -1);
+}
+
 /// A datagram connect tells a dead socket file from a live one, and the listener sees nothing of it.
 bool is_stale(const Fd& file) {
   const Fd probe(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -25,6 +33,24 @@ bool is_stale(const Fd& file) {
 }
 
 }  // namespace
+
+UnixGate::UnixGate(const Charter& charter, WaitingRoom& waiting_room)
+    : charter_(charter), waiting_room_(waiting_room) {
+  clock_gettime(CLOCK_REALTIME_COARSE, &start_);
+  for (const Path& path : charter.allowed_sockets) {
+    Fd file = open_allowed(path);
+    if (struct stat status{}; fstat(file.get(), &status) == 0)
+      allowed_[{status.st_dev, status.st_ino}] = std::move(file);
+  }
+}
+
+bool UnixGate::is_untouched_since(const Fd& file, timespec time) {
+  struct statx status {};
+  const auto moment = [](const auto& stamp) { return std::pair<long, long>(stamp.tv_sec, stamp.tv_nsec); };
+  return statx(file.get(), "", AT_EMPTY_PATH, STATX_BTIME | STATX_CTIME, &status) == 0 &&
+         (status.stx_mask & STATX_BTIME) != 0 && moment(status.stx_btime) >= moment(time) &&
+         moment(status.stx_ctime) == moment(status.stx_btime);
+}
 
 std::string UnixGate::name_in(const SocketAddress& address) {
   constexpr std::size_t start = offsetof(sockaddr_un, sun_path);
@@ -35,8 +61,8 @@ std::string UnixGate::name_in(const SocketAddress& address) {
   return name;
 }
 
-Fd UnixGate::find(const Call& call, const std::string& path, int flags) {
-  flags |= O_PATH | O_CLOEXEC;
+Fd UnixGate::find(const Call& call, const std::string& path) {
+  constexpr int flags = O_PATH | O_CLOEXEC;
   if (constexpr std::string_view own = "/proc/self/"; path.starts_with(own))
     return Fd(open(call.proc(path.substr(own.size())).c_str(), flags));
   const bool absolute = path.starts_with('/');
@@ -57,18 +83,15 @@ void UnixGate::note_inside(Fd file) {
   if (fstat(file.get(), &status) == 0) inside_[{status.st_dev, status.st_ino}] = std::move(file);
 }
 
-/// Looks each time, since the allowed server may have started again.
+/// The allowed server may have started since. But the workload can rename or link any of its user's sockets
+/// to that path, so a file that is new there counts only if it was born there.
 bool UnixGate::is_allowed(const Identity& identity) const {
-  return std::ranges::any_of(charter_.allowed_sockets, [&](const Path& path) {
-    // The path had its links resolved at the start. One that is there now may be the workload's.
-    open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    const Fd file(path.is_absolute()
-                      ? static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how))
-                      : -1);
-    struct stat status {};
-    return fstat(file.get(), &status) == 0 && Identity(status.st_dev, status.st_ino) == identity &&
-           status.st_nlink == 1;
-  });
+  return allowed_.contains(identity) || std::ranges::any_of(charter_.allowed_sockets, [&](const Path& path) {
+           const Fd file = open_allowed(path);
+           struct stat status {};
+           return fstat(file.get(), &status) == 0 && Identity(status.st_dev, status.st_ino) == identity &&
+                  is_untouched_since(file, start_);
+         });
 }
 
 void UnixGate::connect(const Call& call, SharedFd socket, const std::string& path, Callback on_connected) {

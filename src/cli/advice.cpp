@@ -68,6 +68,7 @@ void summarize_denials(const record::RunRecord& record) {
     table.push_back({"", target->to_string(), fmt::format("{}x", target->denied), reasons_of(*target)});
     if (const auto remedy = remedy_for(*target); remedy && !contains(flags, remedy->to_flag()))
       flags.push_back(remedy->to_flag());
+    if (!target->error.empty()) table.back().back() += "; " + target->error;
     if (target->denied_for(Reason::flow_limit)) table.back().back() += "; raise --max-flows";
     if (target->denied_for(Reason::dns_limit)) table.back().back() += "; raise --max-dns-names";
   }

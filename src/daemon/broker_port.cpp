@@ -49,10 +49,16 @@ BrokerPort::BrokerPort(egress::Egress& egress, Fd channel)
   channel_.listen([this](Message message) { on_message(std::move(message)); }, [this] { waiting_.clear(); });
 }
 
+void BrokerPort::wind_down() {
+  opening_ = false;
+  std::erase_if(waiting_, [](const auto& entry) { return !entry.second.upstream; });
+}
+
 void BrokerPort::on_message(Message message) {
   const BrokerBody body = BrokerBody::decode(message.body);
   const auto kind = message.as<BrokerKind>();
   if (kind == BrokerKind::open) {
+    if (!opening_) return;
     waiting_[body.id].dial =
         egress_.dial(body.endpoint, policy::Transport::tcp_tunnel,
                      [this, id = body.id](egress::Opened opened) { on_opened(id, std::move(opened)); });

@@ -13,6 +13,9 @@ class BrokerPort {
  public:
   BrokerPort(egress::Egress& egress, Fd channel);
 
+  /// The workload has exited, so nobody waits for a dial any more.
+  void wind_down();
+
  private:
   struct Waiting {
     Pending dial;
@@ -24,6 +27,7 @@ class BrokerPort {
 
   egress::Egress& egress_;
   Channel channel_;
+  bool opening_ = true;
   std::map<std::uint32_t, Waiting> waiting_;
   Roster<Operation> flows_;
   Roster<Operation> resolvers_;

@@ -141,6 +141,8 @@ void Run::finish() {
   for (const auto& entry : std::exchange(questions_, {})) entry.second(false);
   for (Listener& listener : network_->listeners) listener.accept_waiting();
   if (network_->router) network_->router->wind_down();
+  if (network_->broker) network_->broker->wind_down();
+  if (network_->proxy_server) network_->proxy_server->wind_down();
   network_->egress.finish([this] {
     reactor_.post(lifeline_.guard([this] {
       abort();

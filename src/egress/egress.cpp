@@ -66,6 +66,8 @@ class Egress::Dial final : public Operation {
     if (settled_) return;
     if (auto* refusal = std::get_if<Refusal>(&decision)) return refuse(std::move(*refusal));
     permit_ = std::move(std::get<Permit>(decision));
+    reconsider(egress_.gate_.judge());  // A rule may have been added while the parent proxy was looked up.
+    if (settled_) return;
     connecting_ = egress_.connector_->connect(*permit_, [this](Connection connection) {
       if (!connection.socket) {
         address_ = connection.endpoint.address.to_string();

@@ -80,7 +80,11 @@ void Gate::conclude(const Request& request, const Lookup& lookup, const Done& do
   // Both steps run here, on one policy, since it may have changed during the lookup.
   policy::Screening screened = with_judge(
       request, [&](const policy::Judge& judge) { return judge.decide(destination, lookup.addresses, *own); });
-  if (!screened.verdict.allowed()) return done(Refusal{std::move(screened.verdict)});
+  if (!screened.verdict.allowed()) {
+    const bool looked_up = destination.host.name() != nullptr && !lookup.addresses.empty();
+    return done(Refusal{std::move(screened.verdict), 0,
+                        looked_up ? "it resolves to " + lookup.addresses[0].to_string() : ""});
+  }
 
   const policy::ParentProxy* parent = parents_.choose(destination);
   const bool resolved = !screened.addresses.empty();

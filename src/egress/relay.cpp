@@ -22,7 +22,10 @@ Relay::Relay(std::unique_ptr<Upstream> upstream, Guest& guest)
 
 void Relay::from_guest(Bytes data) {
   if (ended_ || refused_) return;
-  if (inspector_ && !inspector_->from_client(data)) {
+  // A window doesn't bound what the inspector holds. Without memory to spare, it gets room for a usual head.
+  if (inspector_ &&
+      (!inspector_->from_client(data) ||
+       (upstream_->egress().budget().exhausted() && inspector_->buffered() > 2 * Budget::smallest_window))) {
     refused_ = true;
   } else if (upstream_error_ != 0) {
     discarded_ += data.size();

@@ -160,7 +160,9 @@ bool Upstream::accepts(const wire::Claim& claim) {
     // A client may name the server by the address that it was given, or by any name for loopback.
     const IpAddress* address = host->address();
     const policy::Host* synthetic = address != nullptr ? egress_.nameserver().name_at(*address) : nullptr;
-    const bool loopback = host->is_localhost() || (address != nullptr && address->is_loopback());
+    const bool loopback =
+        host->is_localhost() ||
+        (address != nullptr && (address->is_loopback() || *address == guest_network::router));
     const bool same_server = *host == destination_->host || (address != nullptr && *address == address_) ||
                              (synthetic != nullptr && *synthetic == destination_->host) ||
                              (loopback && address_.is_loopback());

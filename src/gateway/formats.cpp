@@ -11,6 +11,34 @@ const Json& member(const Json& object, const char* key) {
   return found == object.end() ? nothing : *found;
 }
 
+/// A first pass over a text. Copying and printing JSON recurse, and a value costs far more memory than its
+/// text.
+class Bounds final : public Json::json_sax_t {
+ public:
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(number_integer_t /*value*/) override { return count(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return count(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count(); }
+  bool string(string_t& /*value*/) override { return count(); }
+  bool binary(binary_t& /*value*/) override { return count(); }
+  bool key(string_t& /*name*/) override { return count(); }
+  bool start_object(std::size_t /*size*/) override { return ++depth_ <= 128 && count(); }
+  bool start_array(std::size_t size) override { return start_object(size); }
+  bool end_object() override { return --depth_ >= 0; }
+  bool end_array() override { return end_object(); }
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  bool count() { return ++values_ <= 250'000; }
+
+  int depth_ = 0;
+  int values_ = 0;
+};
+
 /// The data of each server-sent event that is JSON.
 std::vector<Json> events_of(std::string_view stream) {
   std::vector<Json> events;
@@ -116,17 +144,9 @@ std::optional<std::uint64_t> total(const Json& usage, std::initializer_list<cons
 
 }  // namespace
 
-Json parse_bounded(std::string_view text) try {
-  // Copying and printing JSON recurse, and a value costs far more memory than its text.
-  std::size_t steps = 0;
-  const auto within_bounds = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > 128 || ++steps > 500'000) throw std::length_error("too much JSON");
-    return true;
-  };
-  Json value = Json::parse(text, within_bounds, false);
-  return value.is_discarded() ? Json() : value;
-} catch (const std::length_error&) {
-  return {};
+Json parse_bounded(std::string_view text) {
+  Bounds bounds;
+  return Json::sax_parse(text, &bounds) ? Json::parse(text) : Json();
 }
 
 Json read_reply(Provider provider, std::string_view body) {

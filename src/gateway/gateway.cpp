@@ -66,6 +66,8 @@ class Gateway {
       return error_reply(404, "the gateway serves plain paths under /openai, /anthropic and /gemini");
     if (!contains(spellings("GET", "POST", "PUT", "PATCH", "DELETE"), head.method))
       return error_reply(405, "the gateway does not pass this method");
+    // Its replies could end only with the connection, where one that was cut short looks whole.
+    if (!head.version_1_1) return error_reply(505, "the gateway needs HTTP/1.1");
     head.target.erase(0, second_slash);
     return http::Gather{largest_request, [this, provider](wire::HttpHead& whole, const std::string& body) {
                           return route_call(*provider, whole, body);

@@ -46,6 +46,9 @@ int become_command(const Order& order, const Streams& streams) {
     dup2(streams.theirs.at(static_cast<std::size_t>(number)).get(), number);
   if (order.start.has_terminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   close_descriptors_except({});
+  for (int signal = 1; signal < 32; ++signal) {
+    if ((order.start.ignored_signals >> signal & 1U) != 0) std::signal(signal, SIG_IGN);
+  }
   unblock_all_signals();
   umask(order.start.umask);
   const rlimit descriptors{1024, 1 << 19};
@@ -128,7 +131,7 @@ class Command {
       sandbox::kill_descendants();
       while (carry_once(1) || carry_once(2)) continue;
       sync();
-      host_.send(Kind::exited, bytes_of(exit_code_of(status)));
+      host_.send(Kind::exited, bytes_of(status));
     }
   }
 

@@ -28,7 +28,11 @@ void Server::serve(Fd client) {
     ++egress_.ledger().counters().failures;
     return;
   }
-  sessions_.add<Session>(*this, std::move(client));
+  sessions_.add(*this, std::move(client));
+}
+
+void Server::wind_down() {
+  sessions_.for_each([](Session& session) { session.cancel_pending_tunnel(); });
 }
 
 }  // namespace pvisor::http

@@ -1,7 +1,9 @@
 #include "session.hpp"
 
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #include <fmt/core.h>
 
@@ -27,14 +29,15 @@ Session::Session(Server& server, Fd client, Callback leave)
 }
 
 Next Session::on_head(wire::HttpHead& head) {
-  Plan plan = server_.service_(head);
+  Plan plan = server_.egress_.budget().exhausted() ? text_reply(503, "this run's buffers are full; try again")
+                                                   : server_.service_(head);
   if (auto* sending = std::get_if<Forward>(&plan)) {
     forward(std::move(*sending), head);
     return Next::body;
   }
   if (auto* gather = std::get_if<Gather>(&plan)) {
     if (head.field("Expect")) to_client_.append(as_bytes("HTTP/1.1 100 Continue\r\n\r\n"));
-    gathering_ = Gathering{std::move(*gather), head};
+    gathering_ = Gathering{std::move(*gather), head, head.serialize().size()};
     return Next::body;
   }
   if (auto* tunnel = std::get_if<Tunnel>(&plan)) {
@@ -107,18 +110,19 @@ void Session::on_opened(egress::Opened opened, const policy::Destination& destin
     opened.upstream->on_notice([this](egress::Upstream::Notice notice) { on_notice(notice); });
     origin_.emplace(std::move(opened.upstream), destination, tls ? server_.trust_.get() : nullptr);
     origin_readable_ = origin_writable_ = true;
+    origin_was_reset_ = false;
   }
   advance();
 }
 
 void Session::on_notice(egress::Upstream::Notice notice) {
   if (notice == egress::Upstream::Notice::cut) return close(true);
-  exited_ = true;
-  deadline_.start(server_.egress_.limits().delivery_stall, [this] {
-    ++server_.egress_.ledger().counters().undelivered_flows;
-    close(true);
-  });
+  client_gone_ = true;
   advance();
+}
+
+void Session::cancel_pending_tunnel() {
+  if (dial_ && !exchange_) close(true);
 }
 
 void Session::advance() {
@@ -129,13 +133,28 @@ void Session::advance() {
     moved |= client_ && read_origin();
     moved |= client_ && write_client();
     charge_.set(unread_.capacity() + to_client_.capacity() + reader_.buffered() +
-                (gathering_ ? gathering_->body.capacity() : 0) +
+                (gathering_ ? gathering_->body.capacity() + gathering_->head_size : 0) +
                 (exchange_ ? exchange_->to_origin.capacity() : 0));
     if (!moved) break;
   }
-  // With the workload gone, all that is left to do is to deliver what it sent.
-  if (exited_ && client_ && (!exchange_ || (exchange_->request_complete() && exchange_->to_origin.empty())))
-    close(false);
+  if (client_ && (client_gone_ || failing_)) close_when_delivered();
+}
+
+/// A close drops what the kernel has not yet sent, if it is a reset or if input follows. No event says when
+/// that is all gone, so it is polled.
+void Session::close_when_delivered() {
+  int unsent = 0;
+  ioctl(client_.fd(), SIOCOUTQNSD, &unsent);
+  std::size_t owed = client_gone_ ? 0 : to_client_.size() + static_cast<std::size_t>(unsent);
+  if (exchange_) owed += exchange_->to_origin.size() + (exchange_->request_complete() ? 0 : 1);
+  if (exchange_ && origin_) owed += origin_->upstream().unacknowledged();
+  if (owed == 0) return close(failing_);
+  if (std::exchange(owed_, owed) != owed || !client_gone_) progress_time_ = Clock::now();
+  if (Clock::now() - progress_time_ < server_.egress_.limits().delivery_stall) {
+    return deadline_.start(std::chrono::milliseconds(20), [this] { advance(); });
+  }
+  ++server_.egress_.ledger().counters().undelivered_flows;
+  close(true);
 }
 
 bool Session::wants_input() const {
@@ -155,6 +174,7 @@ bool Session::read_client() {
   const std::size_t size = std::min(Block::capacity, server_.egress_.budget().window());
   const Transfer received = Transfer::of(recv(client_.fd(), block.space().data(), size, 0));
   if (received.size > 0) take_input(block.first(received.size));
+  if (!client_) return false;
   if (received.size == 0 && !received.would_block()) {
     client_readable_ = false;
     if (exchange_ || to_client_.empty()) close(exchange_.has_value());
@@ -173,6 +193,8 @@ bool Session::read_client() {
 void Session::take_input(Bytes data) {
   if (closing_) return;
   unread_.append(reader_.feed(data));
+  if (server_.egress_.budget().exhausted() && reader_.buffered() > 2 * egress::Budget::smallest_window)
+    return close(true);
   if (reader_.fault() == wire::HttpReader::Fault::none) return;
   unread_.clear();
   if (exchange_ && responded_) return close(true);
@@ -192,6 +214,8 @@ bool Session::write_origin() {
   // After an error the reading side decides: the origin may have answered before it closed.
   origin_writable_ = sent.error == 0;
   if (sent.error != 0 && !sent.would_block()) origin_readable_ = true;
+  // The kernel reports a reset once. The next read would take it for a clean end.
+  origin_was_reset_ |= sent.error != 0 && !sent.would_block() && sent.error != EPIPE;
   return sent.size > 0;
 }
 
@@ -207,7 +231,7 @@ bool Session::read_origin() {
   if (received.would_block()) return false;
   if (!exchange_) {
     origin_.reset();  // It closed while idle, or spoke out of turn.
-  } else if (received.error != 0) {
+  } else if (received.error != 0 || (received.size == 0 && origin_was_reset_)) {
     fail_exchange(origin_->error());
   } else if (received.size == 0) {
     exchange_->origin_closed();
@@ -242,17 +266,17 @@ void Session::fail_exchange(const std::string& why) {
   const Reply answer = text_reply(502, "the upstream failed: " + why);
   if (!responded_ && to_client_.empty()) return reply(answer);
   exchange_->note_failure(answer);
-  write_client();
-  close(true);
+  exchange_.reset();
+  origin_.reset();
+  closing_ = failing_ = true;
 }
 
 bool Session::write_client() {
   if (!to_client_.empty()) {
     const Bytes data = to_client_.front();
     const Transfer sent = Transfer::of(send(client_.fd(), data.data(), data.size(), MSG_NOSIGNAL));
-    if (sent.error != 0 && !sent.would_block()) close(true);
-    if (!client_) return false;
-    to_client_.consume(sent.size);
+    client_gone_ |= sent.error != 0 && !sent.would_block();
+    to_client_.consume(client_gone_ ? data.size() : sent.size);
     if (!to_client_.empty()) {
       client_.when_writable([this] { advance(); });
       return false;
@@ -261,7 +285,7 @@ bool Session::write_client() {
     return true;
   }
   // Closing with input unread would reset the connection, and the client might never see our answer.
-  if (closing_ && !deadline_.running()) {
+  if (closing_ && !failing_ && !deadline_.running()) {
     shutdown(client_.fd(), SHUT_WR);
     origin_.reset();
     deadline_.start(std::chrono::seconds(5), [this] { close(false); });

@@ -9,9 +9,11 @@ namespace pvisor::http {
 ///
 /// Every event leads to `advance`, which moves what can be moved. Neither side is read while the other has a
 /// window's worth waiting.
-class Session final : public Operation, wire::HttpReader::Handler {
+class Session final : wire::HttpReader::Handler {
  public:
   Session(Server& server, Fd client, Callback leave);
+
+  void cancel_pending_tunnel();
 
  private:
   wire::HttpReader::Next on_head(wire::HttpHead& head) override;
@@ -35,6 +37,7 @@ class Session final : public Operation, wire::HttpReader::Handler {
   void reply(const Reply& answer);
   void fail_exchange(const std::string& why);
   void become_tunnel(std::unique_ptr<egress::Upstream> upstream);
+  void close_when_delivered();
   void close(bool reset);
 
   Server& server_;
@@ -48,6 +51,7 @@ class Session final : public Operation, wire::HttpReader::Handler {
   struct Gathering {
     Gather plan;
     wire::HttpHead head;
+    std::size_t head_size;
     std::string body;
   };
   std::optional<Gathering> gathering_;
@@ -61,8 +65,12 @@ class Session final : public Operation, wire::HttpReader::Handler {
   bool origin_writable_ = true;
   bool origin_is_reused_ = false;
   bool responded_ = false;
-  bool closing_ = false;  // Nothing more is served; the connection ends when `to_client_` is sent.
-  bool exited_ = false;
+  bool closing_ = false;      // Nothing more is served; the connection ends when `to_client_` is sent.
+  bool failing_ = false;      // Likewise, and then with a reset.
+  bool client_gone_ = false;  // Only what it sent still matters.
+  bool origin_was_reset_ = false;
+  std::size_t owed_ = 0;
+  Instant progress_time_;
   Timer deadline_;
   Lifeline lifeline_;
 };

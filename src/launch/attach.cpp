@@ -21,7 +21,7 @@ class Vigil {
       : session_(session),
         timeout_(session.reactor()),
         signals_(session.reactor(), std::array{SIGINT, SIGTERM, SIGHUP, SIGPIPE}, [this](int signal) {
-          if (signal != SIGPIPE) cancel(128 + signal);
+          if (signal != SIGPIPE && (signal != SIGHUP || !is_ignored(SIGHUP))) cancel(128 + signal);
         }) {
     session.record().network_interception.link_only = true;
     session.on_link_closed = [this] { guest_left(); };

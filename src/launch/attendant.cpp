@@ -62,6 +62,8 @@ void Attendant::attend() {
   for (const int inherited : job_.inheritance.descriptors) close(inherited);
   while (!wait_status_) reactor.run();
 
+  if (const std::string failure = job_.own_failure(); !failure.empty())
+    tell_user(session_.record().error.emplace(failure));
   if (timed_out_) tell_user(session_.record().error.emplace("the time that --timeout allows ran out"));
   session_.end(timed_out_ ? exit_code::timed_out : exit_code_of(*wait_status_),
                timed_out_ || WIFSIGNALED(*wait_status_));
@@ -92,8 +94,13 @@ void Attendant::on_message(const Message& message) {
       kind == InitKind::listening && published_.size() < 256 && !published_.contains(port)) {
     if (!publish({port, port})) tell_user(fmt::format("cannot publish port {}: {}", port, error_text(errno)));
   }
-  if (kind == InitKind::lapsed && lapsed_.insert(message.body).second) {
-    session_.record().network_interception.covers.startup_files = false;
+  if (kind == InitKind::undelivered) {
+    tell_user(session_.record().error.emplace(
+        fmt::format("{} clients of a published port stopped reading, and were reset", number)));
+  }
+  if (kind == InitKind::lapsed) {
+    record::Coverage& covers = session_.record().network_interception.covers;
+    covers.startup_files = covers.own_state = false;
     tell_user(fmt::format(
         "{} was replaced during the run, despite its protection; check it, unless you did that yourself",
         message.body));
@@ -104,8 +111,11 @@ void Attendant::on_exit(int wait_status) {
   wait_status_ = wait_status;
   timeout_.cancel();
   // Only if the workload still had the terminal: after `bg` it is the shell's.
-  if (job_.inheritance.owns_terminal && killpg(tcgetpgrp(STDIN_FILENO), 0) < 0)
-    tcsetpgrp(STDIN_FILENO, getpgrp());
+  const auto& mode = job_.inheritance.terminal;
+  if (mode && killpg(tcgetpgrp(STDIN_FILENO), 0) < 0) tcsetpgrp(STDIN_FILENO, getpgrp());
+  // A shell does this after a program that was killed, but to the shell we exit normally.
+  if (mode && WIFSIGNALED(wait_status) && tcgetpgrp(STDIN_FILENO) == getpgrp())
+    tcsetattr(STDIN_FILENO, TCSADRAIN, &*mode);
   session_.reactor().stop();
 }
 

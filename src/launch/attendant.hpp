@@ -31,7 +31,6 @@ class Attendant {
   std::optional<int> wait_status_;
   bool timed_out_ = false;
   std::set<std::uint16_t> published_;
-  std::set<std::string> lapsed_;
 };
 
 }  // namespace pvisor::launch

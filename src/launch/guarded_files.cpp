@@ -106,6 +106,9 @@ std::vector<Path> existing(const std::vector<Path>& paths, std::string_view flag
     if (!is_there(path))
       fail("{} {}: {}; name a file or folder that is there", flag, path.native(), error_text(errno));
   }
+  if (std::ranges::any_of(paths, [](const Path& path) { return fs::canonical(path) == "/"; })) {
+    fail("{} cannot take the root folder; name folders in it, or use --vm, whose root is read-only", flag);
+  }
   return paths;
 }
 
@@ -136,6 +139,11 @@ sandbox::FilePlan plan_guarded_files(const config::Settings& settings, const Pat
     if (is_there(path) && !is_lifted(path)) plan.read_only.push_back(path);
   }
   std::ranges::copy_if(own_files(settings, workspace), std::back_inserter(plan.read_only), is_there);
+  // A link that an earlier workload left could lead anywhere.
+  std::erase_if(plan.read_only, [&](const Path& path) {
+    const Path real = fs::canonical(path);
+    return real == "/" || is_within(real, "/proc") || is_within(real, "/dev/fd");
+  });
   for (const Path& path : existing(settings.protect, "--protect")) plan.read_only.push_back(path);
   return plan;
 }

@@ -43,6 +43,8 @@ Inheritance Inheritance::take() {
         target.starts_with("pipe:") || (target.starts_with('/') && !target.starts_with("/proc/"));
     if (fd > STDERR_FILENO && is_plain && is_named) inheritance.descriptors.push_back(fd);
   }
+  if (termios mode{}; tcgetpgrp(STDIN_FILENO) == getpgrp() && tcgetattr(STDIN_FILENO, &mode) == 0)
+    inheritance.terminal = mode;
   inheritance.owns_terminal = getpgrp() == getpid() && isatty(STDOUT_FILENO) == 1 &&
                               isatty(STDERR_FILENO) == 1 && tcgetpgrp(STDIN_FILENO) == getpid();
   return inheritance;

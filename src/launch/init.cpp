@@ -63,7 +63,7 @@ class Init {
     try {
       prepare();
     } catch (const std::runtime_error& error) {
-      launcher_.send(InitKind::failed, error.what());
+      launcher_.send(failure_, error.what());
       launcher_.flush();
       return leave();
     }
@@ -78,6 +78,9 @@ class Init {
     if (!launcher_.await()) fail("the launcher has gone");
     // We hold the caller's environment, and the workload is the same user.
     prctl(PR_SET_DUMPABLE, 0);
+    // Under the launcher's name, `killall` would signal us both, which we take for a signal to the whole
+    // group.
+    prctl(PR_SET_NAME, "sandbox-init");
     record::Coverage coverage;
     std::vector<Fd> for_engine;
     if (job_.isolation == Isolation::namespaces) {
@@ -105,10 +108,15 @@ class Init {
   }
 
   std::vector<Fd> build_sandbox() {
+    sandbox::mount_system_view();
+    // From here a failure may be a workload's doing, to have the next run fall to a driver that guards no
+    // files.
+    failure_ = InitKind::refused;
     view_.emplace(job_.files);
     job_.add_mounts();
     check(chdir(job_.workspace.c_str()), "enter {}",
           job_.workspace.native());  // Again, through the new mounts.
+    failure_ = InitKind::failed;
     mounts_ =
         Watch(reactor_, Fd(check(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), "watch the mounts")));
     watch_mounts();
@@ -155,7 +163,9 @@ class Init {
   }
 
   void restore_view() {
-    for (const Path& path : view_->restore()) report(InitKind::lapsed, path.native());
+    for (const Path& path : view_->restore()) {
+      if (lapsed_.insert(path).second) launcher_.send(InitKind::lapsed, path.native());
+    }
   }
 
   void obey(Message message) {
@@ -217,11 +227,22 @@ class Init {
     }
   }
 
-  /// A reply that is still on its way out of a published port gets a moment to leave.
-  void report_exit(int status, int looks_left = 200) {
-    if (splices_.size() == 0 || looks_left == 0)
-      return launcher_.send(InitKind::exited, std::to_string(status));
-    draining_.start(std::chrono::milliseconds(10), [=, this] { report_exit(status, looks_left - 1); });
+  /// What is still on its way out of a published port is delivered first, for as long as it moves.
+  void report_exit(int status, std::size_t delivered = 0, Instant last_progress = Clock::now()) {
+    std::size_t owing = 0;
+    std::size_t delivered_now = 0;
+    splices_.for_each([&](const Splice& splice) {
+      owing += splice.owes_client() ? 1 : 0;
+      delivered_now += splice.bytes_moved();
+    });
+    if (delivered_now != delivered) last_progress = Clock::now();
+    if (owing > 0 && !killed_ && Clock::now() - last_progress < Limits().delivery_stall) {
+      return draining_.start(std::chrono::milliseconds(10),
+                             [=, this] { report_exit(status, delivered_now, last_progress); });
+    }
+    splices_.for_each([](Splice& splice) { splice.end(splice.owes_client()); });
+    if (owing > 0) launcher_.send(InitKind::undelivered, std::to_string(owing));
+    launcher_.send(InitKind::exited, std::to_string(status));
   }
 
   int leave() {
@@ -243,6 +264,8 @@ class Init {
   Timer draining_{reactor_};
   pid_t child_ = 0;
   bool killed_ = false;
+  InitKind failure_ = InitKind::failed;
+  std::set<Path> lapsed_;
 };
 
 }  // namespace

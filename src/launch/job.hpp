@@ -1,5 +1,7 @@
 #pragma once
 
+#include <termios.h>
+
 #include <csignal>
 #include <functional>
 
@@ -14,6 +16,8 @@ namespace pvisor::launch {
 struct Inheritance {
   sigset_t blocked_signals{};
   std::vector<int> descriptors;  ///< Pipes and plain files. Anything else could be a way out.
+  /// The terminal's mode, if we are in its foreground.
+  std::optional<termios> terminal;
   /// The workload can have the terminal to itself, as a shell would give it.
   bool owns_terminal = false;
 
@@ -43,6 +47,8 @@ struct Job {
 
   /// What the body started goes on until the run's end, as a VM must while its last bytes are delivered.
   bool lingers = false;
+  /// After the body's end: what went wrong with it, if that was not the workload's doing.
+  std::function<std::string()> own_failure = [] { return ""; };
   /// Runs at the end, even if the launcher was killed.
   Callback clean_up = [] {};
 
@@ -66,13 +72,15 @@ enum class InitKind : std::uint8_t {
 
   // To the launcher.
   prepared,  ///< A Coverage. Carries the tun device and the DNS sockets, or the broker's channel.
-  failed,
+  failed,    ///< This driver can't work here.
+  refused,   ///< It can, but not with these files. No weaker driver may take its place.
   stopped,
   exited,  ///< The wait status.
   socket_allowed,
   socket_denied,
   listening,
-  lapsed,  ///< A path whose protection was lost for a moment.
+  undelivered,  ///< How many published connections were reset.
+  lapsed,       ///< A path whose protection was lost for a moment.
 };
 
 /// The whole life of an init process.

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "attendant.hpp"
 #include "environment.hpp"
 #include "executors.hpp"
@@ -46,6 +48,16 @@ void run_in_vm(Session& session, Job job) {
     std::erase_if(machine.files, [](const auto& file) {
       return file.first != "/etc/resolv.conf" && file.first != "/etc/hosts";
     });
+  machine.has_terminal = job.inheritance.terminal && isatty(STDOUT_FILENO) == 1;
+  Fd complaints;
+  std::tie(complaints, machine.complaints) = make_pipe();
+  set_nonblocking(complaints.get());
+  job.own_failure = [&] {
+    std::string text(1000, '\0');
+    text.resize(
+        static_cast<std::size_t>(std::max<ssize_t>(read(complaints.get(), text.data(), text.size()), 0)));
+    return text;
+  };
   Fd engine_end;
   if (has_network) std::tie(engine_end, machine.link) = make_socket_pair();
 

@@ -21,9 +21,11 @@ Workload::Workload(Reactor& reactor, const Job& job)
     auto report = init_->await();
     if (!report) fail("the sandbox's first process was killed");
     if (report->as<InitKind>() == InitKind::failed) throw Error(report->body);
+    if (report->as<InitKind>() == InitKind::refused)
+      throw Refused(report->body + "; move that path away, or lift its protection with --writable");
     report_ = std::move(*report);
     coverage_ = control::decode<record::Coverage>(report_.body);
-  } catch (const Error&) {
+  } catch (const std::runtime_error&) {
     must_wait_ = true;
     dismiss();
     throw;

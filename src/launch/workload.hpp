@@ -6,6 +6,12 @@
 
 namespace pvisor::launch {
 
+/// The sandbox can be made here, but not as it was asked for.
+class Refused : public std::runtime_error {
+ public:
+  using runtime_error::runtime_error;
+};
+
 /// The launcher's hold on an init process, and through it on the workload. Letting go ends them both.
 class Workload {
  public:

@@ -55,10 +55,8 @@ Target* Ledger::count(const Event& event) {
   if (target == nullptr) return nullptr;
   target->allowed += allowed_flow ? 1 : 0;
   target->address_hidden |= event.address_hidden;
-  if (failed) {
-    ++target->failures;
-    target->error = event.error;
-  }
+  target->failures += failed ? 1 : 0;
+  if (!event.error.empty()) target->error = event.error;
   if (denied) {
     ++target->denied;
     ++target->reasons[std::string(name_of(*event.reason))];

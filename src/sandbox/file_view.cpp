@@ -1,7 +1,10 @@
 #include "pvisor/sandbox/file_view.hpp"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <set>
@@ -38,7 +41,7 @@ void resolve(std::vector<Path>& paths) {
 
 }  // namespace
 
-FileView::FileView(FilePlan plan) : plan_(std::move(plan)) {
+void mount_system_view() {
   check(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), "detach the mounts from the host's");
   mount_new("proc", "/proc", MS_NOSUID | MS_NODEV | MS_NOEXEC);
   if (geteuid() == 0) {
@@ -47,14 +50,15 @@ FileView::FileView(FilePlan plan) : plan_(std::move(plan)) {
       if (access(knobs, F_OK) == 0) bind(knobs, knobs, Access::read_only);
     }
   }
-  mount_new("tmpfs", plan_.backstage, MS_NOSUID | MS_NODEV, "mode=0700");
-  backstage_.reset(
-      check(open(plan_.backstage.c_str(), O_PATH | O_CLOEXEC), "open {}", plan_.backstage.native()));
-  write_file(backstage() / "unreadable", "", 0);
-  fs::create_directory(backstage() / "empty");
-  plan_.hidden.push_back(plan_.backstage);
-  pin_names();
+}
 
+FileView::FileView(FilePlan plan) : plan_(std::move(plan)) {
+  // Every path is followed first, while nothing is covered.
+  plan_.hidden.push_back(plan_.backstage);
+  std::set<Path> names;
+  for (const auto* paths : {&plan_.hidden, &plan_.read_only}) {
+    for (const Path& path : *paths) add_names(path, names);
+  }
   for (auto* paths : {&plan_.hidden, &plan_.read_only, &plan_.writable}) resolve(*paths);
   const auto inside_hidden = [&](const Path& path) {
     return std::ranges::any_of(plan_.hidden,
@@ -64,9 +68,17 @@ FileView::FileView(FilePlan plan) : plan_(std::move(plan)) {
   std::erase_if(plan_.replaced, [&](const auto& entry) {
     return inside_hidden(entry.first) || !fs::exists(fs::symlink_status(entry.first));
   });
+  std::erase_if(names, inside_hidden);
   std::vector<Path> outermost;
   std::ranges::remove_copy_if(plan_.hidden, std::back_inserter(outermost), inside_hidden);
   plan_.hidden = std::move(outermost);
+
+  mount_new("tmpfs", plan_.backstage, MS_NOSUID | MS_NODEV, "mode=0700");
+  backstage_.reset(
+      check(open(plan_.backstage.c_str(), O_PATH | O_CLOEXEC), "open {}", plan_.backstage.native()));
+  write_file(backstage() / "unreadable", "", 0);
+  fs::create_directory(backstage() / "empty");
+  pin(names);
 
   // Outer paths first. A writable one is taken from the view as it was, before anything above it was
   // read-only.
@@ -83,11 +95,7 @@ FileView::FileView(FilePlan plan) : plan_(std::move(plan)) {
 /// A read-only file could still be swapped by renaming a folder above it. The kernel won't rename what is a
 /// mount point anywhere in the namespace, so each such name gets a mount in a copy of the tree that nobody
 /// walks through. Mounts in the real tree would make links and renames across those folders fail.
-void FileView::pin_names() {
-  std::set<Path> names;
-  for (const auto* paths : {&plan_.hidden, &plan_.read_only}) {
-    for (const Path& path : *paths) add_names(path, names);
-  }
+void FileView::pin(const std::set<Path>& names) {
   for (const char* copy : {"before", "pins"}) {
     if (copy == std::string_view("before") && plan_.writable.empty()) continue;
     fs::create_directory(backstage() / copy);
@@ -96,7 +104,12 @@ void FileView::pin_names() {
   check(mount(nullptr, (backstage() / "pins").c_str(), nullptr, MS_REC | MS_PRIVATE, nullptr),
         "detach a copy of the mounts");
   for (auto name = names.rbegin(); name != names.rend(); ++name) {
-    if (access(name->parent_path().c_str(), W_OK) != 0) continue;
+    const Path parent = name->parent_path();
+    struct stat status {};
+    if (access(parent.c_str(), W_OK) != 0 &&
+        (stat(parent.c_str(), &status) != 0 || status.st_uid != geteuid()))
+      continue;
+    if (fs::is_symlink(*name)) links_[*name] = fs::read_symlink(*name);
     const bool is_folder = fs::is_directory(fs::symlink_status(*name));
     bind(backstage() / (is_folder ? "empty" : "unreadable"), backstage() / "pins" / name->relative_path());
   }
@@ -111,6 +124,15 @@ void FileView::replace(const Path& path, const std::string& content) {
   write_file(copy, content);
   fs::permissions(copy, static_cast<fs::perms>(0644));
   bind(copy, path, Access::read_only);
+}
+
+/// What is at the path now may be the workload's, and a link there could lead us to bind what it must not
+/// see.
+void FileView::protect_again(const Path& path) {
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+  const Fd file(static_cast<int>(
+      check(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how), "open {}", path.native())));
+  bind(path_of(file), path, Access::read_only);
 }
 
 std::vector<Path> FileView::restore() {
@@ -129,7 +151,10 @@ std::vector<Path> FileView::restore() {
     if (keep(path, [&] { hide(path); })) lapsed.push_back(path);
   }
   for (const Path& path : plan_.read_only) {
-    if (keep(path, [&] { bind(path, path, Access::read_only); })) lapsed.push_back(path);
+    if (keep(path, [&] { protect_again(path); })) lapsed.push_back(path);
+  }
+  for (const auto& [link, target] : links_) {
+    if (std::error_code gone; fs::read_symlink(link, gone) != target) lapsed.push_back(link);
   }
   return lapsed;
 }

@@ -70,6 +70,7 @@ void add_broker_rules(SeccompProgram& program) {
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(getsockopt), {equals(1, SOL_SOCKET), equals(2, SO_ERROR)});
   for (const unsigned level : {IPPROTO_IP, IPPROTO_IPV6, IPPROTO_UDP})
     program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, level)});
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, SOL_SOCKET), equals(2, SO_REUSEPORT)});
   // With Fast Open, a send connects.
   program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(sendto), {has_flag(3, MSG_FASTOPEN)});
   program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(sendmmsg), {has_flag(3, MSG_FASTOPEN)});

@@ -177,6 +177,9 @@ void Tcp::input(Segment segment) {
     feed(segment);
   }
   if (closed()) return;
+  // When a guest accepts the last byte as a window probe, lwIP leaves this timer on, and then fails an
+  // assertion.
+  if (pcb_->unsent == nullptr) pcb_->persist_backoff = 0;
   if (was_opening) pcb_->cwnd = TCP_SND_BUF;  // There is no path to probe.
   largest_guest_window_ = std::max(largest_guest_window_, pcb_->snd_wnd);
   if (finish_due_) finish();

@@ -1,5 +1,6 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -22,27 +23,45 @@ winsize terminal_size() {
   return size;
 }
 
-/// Standard input through a pipe of our own. Waiting on the original would make it non-blocking for the
+/// Copies standard input to a pipe of our own. Waiting on the original would make it non-blocking for the
 /// caller too.
-Fd pipe_from_input() {
-  auto [ours, theirs] = make_pipe();
-  spawn([pipe = theirs.get()] {
-    close_descriptors_except({pipe});
-    silence(STDOUT_FILENO);
-    std::array<char, 32000> chunk;
-    for (ssize_t size = 0; (size = read(STDIN_FILENO, chunk.data(), chunk.size())) > 0;) {
-      if (!write_all(pipe, {chunk.data(), static_cast<std::size_t>(size)})) break;
+int copy_input(int pipe) {
+  close_descriptors_except({pipe});
+  silence(STDOUT_FILENO);
+  // We read whether or not the command does, so in the background we wait, and don't stop the whole job.
+  std::signal(SIGTTIN, SIG_IGN);
+  std::array<char, 32000> chunk;
+  while (true) {
+    const ssize_t size = read(STDIN_FILENO, chunk.data(), chunk.size());
+    if (size < 0 && (errno == EAGAIN || (errno == EIO && isatty(STDIN_FILENO) == 1))) {
+      usleep(50'000);
+    } else if (size <= 0 || !write_all(pipe, {chunk.data(), static_cast<std::size_t>(size)})) {
+      return 0;
     }
-    return 0;
-  });
-  return std::move(ours);
+  }
+}
+
+std::uint32_t ignored_signals() {
+  std::uint32_t bits = 0;
+  for (int signal = 1; signal < 32; ++signal) bits |= is_ignored(signal) ? 1U << signal : 0;
+  return bits;
+}
+
+/// Ends this process as another ended.
+int end_like(int wait_status) {
+  if (WIFSIGNALED(wait_status)) {
+    std::signal(WTERMSIG(wait_status), SIG_DFL);
+    stop_self(WTERMSIG(wait_status));
+  }
+  return exit_code_of(wait_status);
 }
 
 /// Whatever the guest says is its own business: it may only write to our streams and choose our exit code.
 class Operator {
  public:
   Operator(const Machine& machine, Fd port, Fd log)
-      : has_terminal_(isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1),
+      : has_terminal_(machine.has_terminal),
+        complaints_(machine.complaints.get()),
         guest_(reactor_, std::move(port)),
         log_(reactor_, std::move(log)),
         signals_(reactor_,
@@ -63,8 +82,8 @@ class Operator {
   int run() {
     reactor_.run();
     if (saved_mode_) tcsetattr(STDIN_FILENO, TCSADRAIN, &*saved_mode_);
-    if (!problem_.empty()) tell_user(problem_);
-    return exit_code_;
+    if (input_copier_ != 0 && kill(input_copier_, SIGKILL) == 0) wait_for_exit(input_copier_);
+    return end_like(wait_status_);
   }
 
  private:
@@ -82,7 +101,7 @@ class Operator {
     guest_.send(Kind::start, bytes_of(guest::Start{geteuid(), getegid(), umask(0),
                                                    machine.link ? machine.mtu : std::uint16_t{0}, size.ws_row,
                                                    size.ws_col, has_terminal_, isatty(STDERR_FILENO) == 1,
-                                                   machine.rootfs.has_value()}));
+                                                   machine.rootfs.has_value(), ignored_signals()}));
   }
 
   void on_message(const Message& message) {
@@ -105,7 +124,9 @@ class Operator {
       cfmakeraw(&mode);
       tcsetattr(STDIN_FILENO, TCSADRAIN, &mode);
     }
-    input_ = Watch(reactor_, pipe_from_input());
+    auto [ours, theirs] = make_pipe();
+    input_copier_ = spawn([pipe = theirs.get()] { return copy_input(pipe); });
+    input_ = Watch(reactor_, std::move(ours));
     carry_input();
   }
 
@@ -121,7 +142,7 @@ class Operator {
   void on_signal(int signal) {
     if (signal == SIGPIPE) return;
     if (signal == SIGWINCH) return guest_.send(Kind::resize, bytes_of(terminal_size()));
-    if (!input_) return finish(128 + signal);  // There is no command to tell yet.
+    if (!input_ && !is_ignored(signal)) return finish(signal);  // There is no command to tell yet.
     guest_.send(Kind::signal, bytes_of(signal));
   }
 
@@ -134,19 +155,22 @@ class Operator {
   }
 
   void give_up(const std::string& why) {
-    problem_ = fmt::format("{}{}{}; check --kernel and --memory, or see `pvisor doctor`", why,
-                           log_start_.empty() ? "" : ": ",
-                           join(split(std::string_view(log_start_).substr(0, 400), "\r\n"), " | "));
-    finish(exit_code::pvisor_failed);
+    write_all(complaints_,
+              fmt::format("{}{}{}; check --kernel and --memory, or see `pvisor doctor`", why,
+                          log_start_.empty() ? "" : ": ",
+                          join(split(std::string_view(log_start_).substr(0, 400), "\r\n"), " | ")));
+    finish(W_EXITCODE(exit_code::pvisor_failed, 0));
   }
 
-  void finish(int exit_code) {
-    exit_code_ = exit_code;
+  void finish(int wait_status) {
+    wait_status_ = wait_status;
     guest_.pause();
     reactor_.stop();
   }
 
   bool has_terminal_;
+  int complaints_;
+  pid_t input_copier_ = 0;
   Reactor reactor_;
   Channel guest_;
   Watch log_;
@@ -155,8 +179,7 @@ class Operator {
   Timer boot_deadline_{reactor_};
   std::optional<termios> saved_mode_;
   std::string log_start_;
-  std::string problem_;
-  int exit_code_ = exit_code::pvisor_failed;
+  int wait_status_ = 0;
 };
 
 }  // namespace

@@ -89,7 +89,7 @@ Strings qemu_command(const Machine& machine, const Fd& port) {
 }  // namespace
 
 std::vector<int> Machine::descriptors() const {
-  std::vector<int> all{hardware.kernel.get(), hardware.initramfs.get()};
+  std::vector<int> all{hardware.kernel.get(), hardware.initramfs.get(), complaints.get()};
   if (link) all.push_back(link.get());
   return all;
 }
@@ -105,6 +105,12 @@ std::vector<Path> shared_paths(const Machine& machine) {
 void stage_exports(const Machine& machine) {
   const Path stage = places::cache();
   sandbox::mount_new("tmpfs", stage, 0, "mode=0755");
+  // A guard that is put back during the run must reach the exports too, and nothing may flow the other way.
+  const auto propagate = [](const Path& path, unsigned long how) {
+    check(mount(nullptr, path.c_str(), nullptr, MS_REC | how, nullptr), "export {}", path.native());
+  };
+  propagate("/", MS_SHARED);
+  propagate(stage, MS_PRIVATE);
   fs::create_directory(stage / guest::shared_tag);
   std::size_t number = 0;
   for (const Path& path : shared_paths(machine)) {
@@ -114,10 +120,12 @@ void stage_exports(const Machine& machine) {
     const Path place = stage / guest::shared_tag / std::to_string(number++);
     sandbox::make_mount_point(place, path);
     sandbox::bind(path, place);
+    propagate(place, MS_SLAVE);
   }
   const Path root = stage / guest::root_tag;
   fs::create_directory(root);
   sandbox::bind(machine.rootfs.value_or("/"), root, sandbox::Access::read_only);
+  propagate(root, MS_SLAVE);
   for (const char* left_out : {"proc", "sys", "dev", "run"}) {
     if (fs::is_directory(fs::symlink_status(root / left_out)))
       sandbox::mount_new("tmpfs", root / left_out, MS_RDONLY, "mode=0755");

@@ -83,16 +83,19 @@ class Responses final : public HttpReader::Handler {
 class Http1Dialect : public Dialect {
  public:
   Step from_client(Bytes data, const ClaimJudge& judge) override {
-    return {requests_.read(data, judge) ? Step::proceed : Step::refuse};
+    return {!responses_.agreed && requests_.read(data, judge) ? Step::proceed : Step::refuse};
   }
 
   Step from_server(Bytes data) override {
     // A response that we can't follow is the client's affair. It only means that inspection never stops.
-    if (!requests_.tracking) return {};
+    if (!requests_.tracking || responses_.agreed) return {};
     responses_.reader.feed(data);
     requests_.tracking = !responses_.lost && responses_.reader.fault() == HttpReader::Fault::none;
     if (!responses_.agreed) return {};
-    return {Step::hand_over, responses_.agreed == Expectation::upgrade_to_http2 ? make_sniffer() : nullptr};
+    if (responses_.agreed != Expectation::upgrade_to_http2) return {Step::hand_over};
+    // A client that has already begun the next protocol could show its reader a false start. It gets no
+    // further.
+    return requests_.reader.between_messages() ? Step{Step::hand_over, make_sniffer()} : Step{};
   }
 
   std::size_t buffered() const override { return requests_.reader.buffered() + responses_.reader.buffered(); }

@@ -40,8 +40,10 @@ class Parser : public http::basic_parser<IsRequest> {
     head_.reason = reason;
     head_.version_1_1 = version == 11;
   }
-  void on_field_impl(http::field /*known*/, Text name, Text value, Error& /*error*/) override {
-    if (this->is_header_done()) return;  // A trailer.
+  void on_field_impl(http::field /*known*/, Text name, Text value, Error& error) override {
+    constexpr std::size_t most_fields = 256;  // Each costs many times the memory of its text.
+    if (this->is_header_done()) return;       // A trailer.
+    if (head_.fields.size() == most_fields) error = http::error::header_limit;
     head_.fields.push_back({std::string(name), std::string(value)});
   }
   std::size_t on_body_impl(Text body, Error& /*error*/) override {
@@ -53,7 +55,10 @@ class Parser : public http::basic_parser<IsRequest> {
   }
   void on_header_impl(Error& /*error*/) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>& /*size*/, Error& /*error*/) override {}
-  void on_chunk_header_impl(std::uint64_t /*size*/, Text /*extensions*/, Error& /*error*/) override {}
+  void on_chunk_header_impl(std::uint64_t /*size*/, Text extensions, Error& error) override {
+    // Beast allows these inside quotes. For other parsers they end the line.
+    if (extensions.find_first_of("\r\n") != Text::npos) error = http::error::bad_chunk_extension;
+  }
   void on_finish_impl(Error& /*error*/) override {}
 
   HttpHead& head_;
@@ -193,7 +198,8 @@ class HttpReader::Impl {
       fault = Fault::malformed;
       return;
     }
-    const Next next = handler_.on_head(head_);
+    HttpHead head = std::exchange(head_, {});  // So that it is not held while a body trickles in.
+    const Next next = handler_.on_head(head);
     if (next == Next::no_body) end_message();
     if (next != Next::stop) return;
     parser_ = std::monostate();

@@ -7,10 +7,11 @@ namespace pvisor::wire {
 namespace {
 
 /// Anything that a lenient server could take for an HTTP request counts as one: blank space, a word, blank
-/// space, and "HTTP/" later on the line. So does an HTTP/0.9 request for a URL. Redis's "GET key" does not.
+/// space, and "HTTP/" later on the line. So does "GET /path", after which some servers read fields. Redis's
+/// "GET key" does not.
 class Sniffer : public Dialect {
  public:
-  Step from_client(Bytes data, const ClaimJudge& judge) override {
+  Step from_client(Bytes data, const ClaimJudge& /*judge*/) override {
     if (line_.empty() && data[0] >= first_tls_record_type && data[0] <= last_tls_record_type) {
       return {Step::hand_over, make_tls_dialect(), {data.begin(), data.end()}};
     }
@@ -19,7 +20,7 @@ class Sniffer : public Dialect {
       const bool blank = c == ' ' || (c >= '\t' && c <= '\r');
       if (line_.size() < Inspector::largest_head) line_ += c;
       if (part_ == Part::rest) {
-        if (c == '\n') return end_of_line(data.subspan(i + 1), judge);
+        if (c == '\n') return end_of_line(data.subspan(i + 1));
         matched_ =
             (c | 0x20) == version_mark[matched_] ? matched_ + 1 : ((c | 0x20) == version_mark[0] ? 1 : 0);
         if (matched_ < version_mark.size()) continue;
@@ -45,7 +46,7 @@ class Sniffer : public Dialect {
   static constexpr std::string_view version_mark = "http/";
   enum class Part { leading_space, method, rest };
 
-  Step end_of_line(Bytes rest, const ClaimJudge& judge) {
+  Step end_of_line(Bytes rest) {
     const bool whole = line_.size() < Inspector::largest_head;
     if (line_ == "PRI * HTTP/2.0\r\n")
       return {Step::hand_over, make_http2_dialect(), {rest.begin(), rest.end()}};
@@ -54,9 +55,9 @@ class Sniffer : public Dialect {
     }
     const auto words = split(line_, " \t\r\n\v\f");
     const bool simple_get = words.empty() || words[0] == "GET";
-    if (versioned_ || (simple_get && !whole)) return {Step::refuse};
-    const bool for_url = simple_get && words.size() == 2 && words[1].find("://") != std::string_view::npos;
-    return {for_url && !judge_target(words[1], judge) ? Step::refuse : Step::hand_over};
+    const bool for_resource =
+        words.size() > 1 && (words[1].starts_with('/') || words[1].find("://") != std::string_view::npos);
+    return {versioned_ || (simple_get && (for_resource || !whole)) ? Step::refuse : Step::hand_over};
   }
 
   std::string line_;

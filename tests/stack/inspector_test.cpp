@@ -64,7 +64,8 @@ TEST(Inspector, RefusesWhatServersCouldReadTwoWays) {
         "GET / HTTP/1.1\r\nHost : b.test\r\n\r\n", "GET  /  HTTP/1.1\r\nHost: b.test\r\n\r\n",
         "get / http/1.1\r\nHost: b.test\r\n\r\n",
         "POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n",
-        "CONNECT b.test:443 HTTP/1.1\r\n\r\n"}) {
+        "CONNECT b.test:443 HTTP/1.1\r\n\r\n", "GET /\r\nHost: b.test\r\n\r\n",
+        "POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n1;a=\"\nx\"\r\nx\r\n"}) {
     expect_verdict(request, false);
   }
   expect_verdict("GET / HTTP/1.1\r\nX: " + std::string(70'000, 'x'), false);
@@ -78,6 +79,14 @@ TEST(Inspector, StopsOnlyOnceTheServerAgreesToAnUpgrade) {
     inspector.from_server(as_bytes("HTTP/1.1 " + status + " Fine\r\nContent-Length: 0\r\n\r\n"));
     EXPECT_EQ(inspector.from_client(as_bytes("GET / HTTP/1.1\r\nHost: b.test\r\n\r\n")), status == "101");
   }
+}
+
+TEST(Inspector, RefusesAnHttp2PrefaceThatBeganBeforeTheServerAgreed) {
+  wire::Inspector inspector = make_inspector();
+  ASSERT_TRUE(inspector.from_client(
+      as_bytes("GET / HTTP/1.1\r\nHost: a.test\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\nPRI * HTTP")));
+  inspector.from_server(as_bytes("HTTP/1.1 101 Fine\r\n\r\n"));
+  EXPECT_FALSE(inspector.from_client(as_bytes("/2.0\r\n\r\nSM\r\n\r\n")));
 }
 
 TEST(Inspector, LeavesOtherProtocolsAlone) {

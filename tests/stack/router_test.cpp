@@ -205,6 +205,17 @@ TEST_F(RouterTest, WaitsAnHourForAClosedWindow) {
   EXPECT_EQ(hear(), "later");
 }
 
+TEST_F(RouterTest, SurvivesAGuestThatAcceptsTheLastByteAsAProbe) {
+  const Fd server = open();
+  say("", 0, 0);
+  write_all(server.get(), "x");
+  wait(1s);
+  EXPECT_EQ(hear(), "x");
+  say("", 0, 0);
+  wait(1s);
+  EXPECT_EQ(run.egress.flows(), 1U);
+}
+
 TEST_F(RouterTest, ClosesItsWindowWhileTheUpstreamTakesNothing) {
   const Fd server = open();
   const std::string piece(1400, '\1');

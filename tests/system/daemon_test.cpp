@@ -70,7 +70,7 @@ TEST_F(SystemTest, StoppingTheDaemonFinishesTheRecords) {
 
 TEST_P(HostDrivers, FailsClosedWhicheverProcessIsKilledAndWhen) {
   out(R"(echo 'for i in $(seq 500); do curl -s -m 1 11.77.0.66; sleep 0.01; done & curl -s -o /dev/null a.test:8080/zeros/$1; touch ended' >stubborn)");
-  for (const std::string victim : {"$daemon", "$run", "$(pgrep -P $run -x pvisor)"}) {
+  for (const std::string victim : {"$daemon", "$run", "$(pgrep -P $run -x sandbox-init)"}) {
     for (const std::string moment :
          {"true", "sleep 0.005", "await pgrep -x curl; sleep 0.3", "await test -e ended"}) {
       const std::string size = moment.ends_with("ended") ? "1" : "900000000000";

@@ -102,6 +102,13 @@ TEST_P(HostDrivers, CarriesTwoHundredFetchesThroughAPublishedPort) {
             "201\n");
 }
 
+TEST_F(SystemTest, DeliversAPublishedReplyThatOutlivesItsServer) {
+  EXPECT_EQ(
+      out(R"(pvisor run --publish 9022 python3 -c 'import socket; socket.create_server(("", 9022)).accept()[0].sendall(bytes(9000000))' &
+    await listening 9022; sleep 0.5; nc -d localhost 9022 | (head -c 3000000 >/dev/null; sleep 3; wc -c); wait $!)"),
+      "6000000\n");
+}
+
 TEST_F(SystemTest, WritesAPcapThatTsharkOpens) {
   EXPECT_EQ(out("pvisor run --allow a.test --pcap run.pcap curl -s a.test/hello; tshark -n -r run.pcap -Y "
                 "http -T fields -e http.host -e http.response.code | xargs"),

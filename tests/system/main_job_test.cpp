@@ -65,14 +65,18 @@ TEST_P(EveryDriver, ExitsAsAShellWould) {
   EXPECT_EQ(sh("$RUN no-such-command").code, 127);
   EXPECT_EQ(sh("$RUN /etc/passwd").code, 126);
   EXPECT_EQ(sh("$RUN sh -c 'touch up; exec sleep 100' & await test -e up; kill $!; wait $!").code, 143);
+  EXPECT_EQ(record()["state"], "cancelled");
+  EXPECT_EQ(sh("nohup $RUN sh -c 'touch again; sleep 1' & await test -e again; kill -HUP $!; wait $!").code,
+            0);
 }
 
 TEST_P(EveryDriver, GivesTheTerminalToTheCommand) {
   out(R"sh(cat >program <<'END'
-import os, signal, sys
+import os, select, signal
 signal.signal(signal.SIGINT, lambda *_: os.write(1, b"interrupted\n"))
 signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b"rows %d\n" % os.get_terminal_size(0).lines))
 print("listening")
+while not select.select([0], [], [], 0.05)[0]: pass
 input()
 os.execlp("curl", "curl", "-s", "http://a.test/hello")
 END)sh");
@@ -128,6 +132,16 @@ TEST_F(SystemTest, VmBootsARootfsAndLeavesItUnchanged) {
   EXPECT_EQ(out(R"(mkdir -p ../root/bin; cp /bin/busybox ../root/bin/
                    pvisor run --vm --rootfs ../root --memory 256M --cpu 2 --allow a.test /bin/busybox sh -c 'wget -qO- a.test/hello; nproc'; ls ../root)"),
             "hello\n2\nbin\n");
+}
+
+TEST_F(SystemTest, VmRunsInTheBackgroundOfATerminalAndSaysWhyItFailed) {
+  EXPECT_THAT(out(R"(terminal 'pvisor run --vm sleep 0.5 >log & wait $!; echo code $?' '?code 0')"),
+              Not(HasSubstr("Stopped")));
+  EXPECT_EQ(
+      sh("pvisor run --vm sh -c 'touch up; sleep 100' & await test -e up; kill -9 $(pgrep -n qemu); wait $!")
+          .code,
+      125);
+  EXPECT_THAT(record()["error"], HasSubstr("the VM stopped"));
 }
 
 TEST_F(SystemTest, VmNamesThePackageThatIsMissing) {

@@ -81,6 +81,13 @@ TEST_F(ProxyTest, StripsHopFieldsAndKeepsConnectionsAlive) {
   EXPECT_EQ(Json::parse(lines[1])["port"], first["port"]);
 }
 
+TEST_F(ProxyTest, DeliversAnUploadWhoseClientExitsAtOnce) {
+  EXPECT_EQ(out(R"($RUN bash -c 'secret=${HTTP_PROXY#*//}; exec 3<>/dev/tcp/127.0.0.1/${HTTP_PROXY##*:}
+    printf "PUT http://a.test:7005/ HTTP/1.1\r\nProxy-Authorization: Basic $(printf ${secret%@*} | base64 -w0)\r\nContent-Length: 20000\r\n\r\n%020000d" >&3'
+    tr -cd 0 <$WORLD/log/overheard | tail -c 20000 | wc -c)"),
+            "20000\n");
+}
+
 TEST_F(ProxyTest, PassesAnUpgrade) {
   EXPECT_EQ(status_for("GET http://a.test:7007/ HTTP/1.1",
                        R"(Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Key: x\r\n\r\n)"),

@@ -54,6 +54,29 @@ TEST_P(HostDrivers, OpensOneUnixSocketOnRequest) {
       "1\n1\n1\n1\n");
 }
 
+TEST_P(HostDrivers, AnAllowedSocketsPathOpensNoOtherSocket) {
+  EXPECT_EQ(sh(R"(probe unix_listen other.sock STREAM heard & await test -e heard
+    (await test -e up; probe unix_listen allowed.sock STREAM late) &
+    $RUN --allow-unix allowed.sock sh -c 'touch up; until test -e late; do sleep 0.1; done; probe unix_connect allowed.sock
+      ln -sf other.sock allowed.sock; probe unix_connect allowed.sock; mv other.sock allowed.sock; probe unix_connect allowed.sock'; cat heard)")
+                .out,
+            "connected\nEACCES\nEACCES\n");
+}
+
+TEST_F(SystemTest, ALinkLeftByOneRunNeitherWeakensTheNextNorShowsHiddenFiles) {
+  EXPECT_EQ(
+      out(R"(pvisor run true; ln -s ~/.local/state/pvisor/runs/2* ~/.kshrc; ln -s / ~/.cshrc; mkdir ~/.ssh; touch ~/.ssh/config; chmod u-w ~
+    pvisor run sh -c 'cat ~/.kshrc/run.json; chmod u+w ~; mv ~/.ssh ~/moved || echo pinned' 2>/dev/null; field network_interception.driver)"),
+      "pinned\nlinux-netns\n");
+}
+
+TEST_P(LinkDrivers, HidesAFileAgainAfterAnEditorHasSavedIt) {
+  EXPECT_EQ(
+      out(R"(echo old >token; $RUN --hide token sh -c 'touch up; until test -e saved; do sleep 0.1; done; cat token; echo read' 2>/dev/null &
+                   await test -e up; echo new >fresh; mv fresh token; sleep 0.3; touch saved; wait $!)"),
+      "read\n");
+}
+
 TEST_F(SystemTest, RefusesUnixSocketsOnLinuxSixOne) {
   as_root("chmod -R a+rwX .");
   const std::string shown = as_root(R"sh(cat >inside <<'END'

@@ -24,6 +24,9 @@ class Signals {
 inline constexpr std::array forwarded_signals{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,  SIGUSR1, SIGUSR2,
                                               SIGTTIN, SIGTTOU, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT};
 
+/// As under nohup. A signal that is blocked is reported even so.
+bool is_ignored(int signal);
+
 /// Stops this process as `signal` would by default, and returns when it is continued.
 void stop_self(int signal);
 

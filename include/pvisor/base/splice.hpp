@@ -13,6 +13,11 @@ class Splice {
  public:
   Splice(Reactor& reactor, Fd client, std::vector<Endpoint> servers, Callback leave);
 
+  /// Whether the server may have sent something that the client has not been given.
+  bool owes_client() const { return client_.socket && !server_.read_out; }
+  std::size_t bytes_moved() const { return bytes_moved_; }
+  void end(bool reset);
+
  private:
   struct Side {
     Watch socket;
@@ -22,9 +27,9 @@ class Splice {
 
   void connect_next();
   void pump(Side& from, Side& to);
-  void end(bool reset);
 
   Reactor& reactor_;
+  std::size_t bytes_moved_ = 0;
   std::vector<Endpoint> servers_;
   Side client_;
   Side server_;

@@ -31,7 +31,7 @@ enum class Kind : std::uint8_t {
   input_taken,  ///< The next `input` may be sent.
   output,
   error_output,
-  exited,  ///< The exit code.
+  exited,  ///< The wait status.
   failed,
 };
 
@@ -45,6 +45,7 @@ struct Start {
   bool has_terminal = false;
   bool errors_to_terminal = false;
   bool root_is_writable = false;
+  std::uint32_t ignored_signals = 0;  ///< A bit for each number.
 };
 
 // Both ends are built from the same source for the same processor, so a plain struct travels as it is.

@@ -8,6 +8,7 @@
 
 namespace pvisor::http {
 
+class Session;
 class Trust;
 
 /// Serves one run's clients.
@@ -18,6 +19,8 @@ class Server {
   ~Server();
 
   void serve(Fd client);
+  /// The workload has exited, so nobody waits for a tunnel any more.
+  void wind_down();
 
  private:
   friend class Session;
@@ -25,7 +28,7 @@ class Server {
   egress::Egress& egress_;
   Service service_;
   std::unique_ptr<Trust> trust_;
-  Roster<Operation> sessions_;
+  Roster<Session> sessions_;
 };
 
 }  // namespace pvisor::http

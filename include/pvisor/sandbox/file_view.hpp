@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "pvisor/base/files.hpp"
 #include "pvisor/base/text.hpp"
@@ -19,6 +20,9 @@ struct FilePlan {
   std::map<Path, std::string> replaced;
 };
 
+/// The first step in a new mount namespace: the system's own folders.
+void mount_system_view();
+
 /// Applies a plan in a new mount namespace, and keeps it applied.
 class FileView {
  public:
@@ -32,13 +36,15 @@ class FileView {
   std::vector<Path> restore();
 
  private:
-  void pin_names();
+  void pin(const std::set<Path>& names);
+  void protect_again(const Path& path);
   void hide(const Path& path);
   void replace(const Path& path, const std::string& content);
 
   FilePlan plan_;
   Fd backstage_;
   unsigned files_made_ = 0;
+  std::map<Path, Path> links_;  // On the way to a guarded path, each with its target.
 };
 
 }  // namespace pvisor::sandbox

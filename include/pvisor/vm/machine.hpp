@@ -32,7 +32,9 @@ struct Machine {
   Path workspace;
   std::map<Path, std::string> files;
   std::vector<std::uint16_t> host_ports;
-  Fd link;  ///< None without a network.
+  bool has_terminal = false;
+  Fd link;        ///< None without a network.
+  Fd complaints;  ///< Where the operator writes why the VM failed.
 
   std::vector<int> descriptors() const;
 };
