@@ -1,5 +1,7 @@
 #include "pvisor/base/reactor.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <array>
 
@@ -36,6 +38,7 @@ void Reactor::run(Duration spin) {
 bool Reactor::poll_for(Duration time) {
   if (context_->poll() != 0) return true;
   for (const Instant deadline = Clock::now() + time; !context_->stopped() && Clock::now() < deadline;) {
+    sched_yield();  // Whoever we are waiting for may need this very processor.
     if (context_->poll() != 0) return true;
   }
   return false;

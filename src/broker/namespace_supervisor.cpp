@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <sys/syscall.h>
@@ -14,16 +15,37 @@ namespace {
 /// SIOCUNIXFILE, whose header clashes with libc's. It opens the file that a Unix socket is bound to.
 constexpr unsigned long open_bound_file = SIOCPROTOPRIVATE;
 
-/// Our own descriptor for the caller's first argument. Without one, errno says why.
-Fd borrow_socket(const Call& call) {
-  const auto open_process = [](std::uint64_t id) {
-    return Fd(static_cast<int>(syscall(SYS_pidfd_open, id, 0)));
-  };
-  Fd process = open_process(static_cast<std::uint64_t>(call.thread()));
-  if (!process)
-    process = open_process(parse_number(sandbox::status_field(call.status(), "Tgid")).value_or(0));
-  return Fd(process ? static_cast<int>(syscall(SYS_pidfd_getfd, process.get(), call.integer(0), 0)) : -1);
-}
+/// Gives us our own descriptor for a call's first argument.
+class Borrower {
+ public:
+  /// Without one, errno says why.
+  Fd borrow(const Call& call) {
+    if (call.thread() == last_caller_) {
+      if (Fd socket = take(last_handle_, call)) return socket;
+    }
+    constexpr unsigned of_thread =
+        O_EXCL;  // PIDFD_THREAD, from Linux 6.9. Before it, only a main thread has a handle.
+    last_caller_ = call.thread();
+    last_handle_ = open_handle(call.thread(), of_thread);
+    if (!last_handle_) last_handle_ = open_handle(call.thread(), 0);
+    if (last_handle_) return take(last_handle_, call);
+    return take(
+        open_handle(
+            static_cast<pid_t>(parse_number(sandbox::status_field(call.status(), "Tgid")).value_or(0)), 0),
+        call);
+  }
+
+ private:
+  static Fd open_handle(pid_t id, unsigned flags) {
+    return Fd(static_cast<int>(syscall(SYS_pidfd_open, id, flags)));
+  }
+  static Fd take(const Fd& handle, const Call& call) {
+    return Fd(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), call.integer(0), 0)));
+  }
+
+  pid_t last_caller_ = 0;
+  Fd last_handle_;  // It fails once that thread has gone, whoever has its id by then.
+};
 
 /// A network namespace holds everything but Unix sockets with a path. A filter can't tell those from others,
 /// so every connect comes here.
@@ -33,13 +55,15 @@ class NamespaceSupervisor final : public Supervisor {
       : Supervisor(reactor, std::move(notifications), std::move(charter)), host_network_(host_network) {}
 
  private:
+  bool may_linger() const override { return waiting_room_.empty(); }
+
   void handle(const Call& call) override {
     if (call.number() == SYS_socketpair) return UnixGate::make_pair(call);
     if (call.number() == SYS_socket) {
       const Fd made(socket(AF_UNIX, UnixGate::safe_type(call.integer(1)) | SOCK_CLOEXEC, call.integer(2)));
       return call.finish(made ? call.give(made, (call.integer(1) & SOCK_CLOEXEC) != 0) : -errno);
     }
-    auto socket = std::make_shared<const Fd>(borrow_socket(call));
+    auto socket = std::make_shared<const Fd>(borrower_.borrow(call));
     if (!*socket) return call.finish(-errno);
     // Only a process outside could have passed such a socket in.
     if (network_of(socket->get()) == host_network_) return call.finish(-EACCES);
@@ -79,6 +103,7 @@ class NamespaceSupervisor final : public Supervisor {
   }
 
   std::uint64_t host_network_;
+  Borrower borrower_;
 };
 
 }  // namespace

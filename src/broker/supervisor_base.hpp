@@ -22,6 +22,8 @@ class Supervisor : public Operation {
   }
 
   virtual void handle(const Call& call) = 0;
+  /// Whether nothing on the reactor is urgent.
+  virtual bool may_linger() const { return false; }
 
   Charter charter_;
   WaitingRoom waiting_room_;
@@ -31,13 +33,18 @@ class Supervisor : public Operation {
   void take_calls() {
     // Receiving blocks when there is nothing to receive, whatever the descriptor's flags.
     pollfd state{.fd = notifications_.fd(), .events = POLLIN};
-    for (int turn = 0; turn < 16 && poll(&state, 1, 0) == 1 && (state.revents & POLLIN) != 0; ++turn) {
+    // In a burst of calls, waiting right here is much quicker than through the reactor.
+    const Instant start = Clock::now();
+    const bool in_burst = start - std::exchange(last_turn_, start) < std::chrono::milliseconds(3);
+    while (Clock::now() - start < std::chrono::milliseconds(1) &&
+           poll(&state, 1, in_burst && may_linger() ? 1 : 0) == 1 && (state.revents & POLLIN) != 0) {
       if (const auto call = Call::receive(state.fd)) handle(*call);
     }
     if ((state.revents & POLLHUP) != 0) idle_ = notifications_.release();
   }
 
   Watch notifications_;
+  Instant last_turn_;
   Fd idle_;  // The same, once no process is left under the filter.
 };
 

@@ -23,6 +23,7 @@ class WaitingRoom {
   /// Finishes `call` with the attempt's result: at once for a non-blocking socket, and else when there is
   /// one.
   void perform(const Call& call, SharedFd socket, Until until, Attempt attempt);
+  bool empty() const { return waiters_.empty(); }
   /// Tries again now.
   void nudge(std::uint64_t call);
 

@@ -38,7 +38,7 @@ void confine_engine() {
         SCMP_SYS(brk), SCMP_SYS(munmap), SCMP_SYS(mremap), SCMP_SYS(madvise), SCMP_SYS(futex),
         // The process itself.
         SCMP_SYS(clock_gettime), SCMP_SYS(getrandom), SCMP_SYS(getpid), SCMP_SYS(geteuid), SCMP_SYS(uname),
-        SCMP_SYS(restart_syscall), SCMP_SYS(exit_group)}) {
+        SCMP_SYS(sched_yield), SCMP_SYS(restart_syscall), SCMP_SYS(exit_group)}) {
     program.add(SCMP_ACT_ALLOW, call);
   }
   program.add(SCMP_ACT_ALLOW, SCMP_SYS(mmap), {has_bits(2, PROT_EXEC, 0)});

@@ -46,6 +46,7 @@ bool Flow::input(const Segment& segment) {
 void Flow::on_data(Bytes data) {
   taken_in_turn_ += data.size();
   may_delay_ack_ = std::exchange(answered_, false);
+  taken_unanswered_ = (may_delay_ack_ ? 0 : taken_unanswered_) + data.size();
   relay_->from_guest(data);
 }
 
@@ -77,9 +78,12 @@ void Flow::deliver(egress::Block block, std::size_t size) {
 
 void Flow::on_advanced() {
   tcp_->offer_window(relay_->backlog());
-  // In an exchange of requests and replies, the reply can carry the ACK.
+  // In an exchange of requests and replies, the reply can carry the ACK. Well into an upload, the guest's
+  // window is wide enough that few will do.
   const std::size_t owed = tcp_->unacknowledged_input();
-  if (may_delay_ack_ && owed > 0 && owed < 1024) {
+  const bool in_bulk = taken_unanswered_ > 4 * egress::Budget::largest_window && relay_->backlog() == 0 &&
+                       !flows_.egress_.budget().exhausted();
+  if (owed > 0 && owed < (in_bulk ? 2 * bytes_per_turn : (may_delay_ack_ ? 1024 : 0))) {
     flows_.acknowledge_later(*this);
   } else {
     owing_ack.unlink();

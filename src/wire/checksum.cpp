@@ -13,22 +13,20 @@ std::uint16_t fold(std::uint64_t sum) {
 
 /// Sums in the machine's byte order, which only swaps the result. The compiler turns `Lanes` into whatever
 /// vector registers the target has. Each lane adds its 32-bit halves apart, so no carry is lost.
-std::uint16_t native_sum(Bytes data) {
-  using Lanes = std::uint64_t __attribute__((vector_size(16)));
+__attribute__((target_clones("avx2", "default"))) std::uint16_t native_sum(Bytes data) {
+  using Lanes = std::uint64_t __attribute__((vector_size(32)));
   Lanes low{};
   Lanes high{};
   const std::uint8_t* at = data.data();
   std::size_t left = data.size();
-  for (; left >= 4 * sizeof(Lanes); left -= 4 * sizeof(Lanes)) {
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i, at += sizeof(Lanes)) {
-      Lanes words;
-      std::memcpy(&words, at, sizeof words);
-      low += words & 0xffffffffU;
-      high += words >> 32U;
-    }
+  for (; left >= sizeof(Lanes); left -= sizeof(Lanes), at += sizeof(Lanes)) {
+    Lanes words;
+    std::memcpy(&words, at, sizeof words);
+    low += words & 0xffffffffU;
+    high += words >> 32U;
   }
-  std::uint64_t sum = low[0] + low[1] + high[0] + high[1];
+  low += high;
+  std::uint64_t sum = low[0] + low[1] + low[2] + low[3];
   std::uint32_t word = 0;
   for (; left >= sizeof word; left -= sizeof word, at += sizeof word) {
     std::memcpy(&word, at, sizeof word);

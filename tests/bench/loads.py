@@ -8,14 +8,15 @@ import time
 IPERF_PORTS = itertools.cycle(range(5201, 5209))  # A server whose client stalled is busy for a while.
 
 
-def output(command, patience=60):
-    return subprocess.run(command, capture_output=True, text=True, timeout=patience, check=True).stdout
+def output(command, patience=10):
+    command = ["timeout", "--signal=KILL", str(patience), *command]  # This ends the whole process group.
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True).stdout
 
 
 def iperf(*flags):
     def load(behind):
         command = ["iperf3", "-J", "-t1", "-c", "a.test", "-p", str(next(IPERF_PORTS)), *flags]
-        received = json.loads(output(behind + command, 20))["end"]["sum_received"]
+        received = json.loads(output(behind + command, 4))["end"]["sum_received"]
         return received["bits_per_second"] / 1e9, received["bytes"] / 1e9
     return load
 

@@ -2,7 +2,7 @@
 # Runs as the world's root: starts what only the benchmarks need, and then bench.py as an ordinary user.
 # shellcheck source=tests/world/prelude.sh
 source "$WORLD/kit/prelude.sh"
-ip route add default via 11.77.0.10 # pasta needs one to start. The far namespace forwards nothing.
+ip route add default via 11.77.0.13 # pasta needs one, and takes its address for its own. The far namespace forwards nothing.
 truncate -s 100G "$WORLD/www/endless"
 ulimit -n "$(ulimit -Hn)"
 for port in {5201..5208}; do in_far iperf3 --server --port "$port" --bind 11.77.0.10 >/dev/null 2>&1 & done

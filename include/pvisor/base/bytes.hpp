@@ -34,19 +34,23 @@ class Reader {
     rest_ = rest_.subspan(size);
     return taken;
   }
-  std::uint8_t u8() { return static_cast<std::uint8_t>(number(1)); }
-  std::uint16_t u16() { return static_cast<std::uint16_t>(number(2)); }
-  std::uint32_t u24() { return number(3); }
-  std::uint32_t u32() { return number(4); }
+  std::uint8_t u8() { return static_cast<std::uint8_t>(number<1>()); }
+  std::uint16_t u16() { return static_cast<std::uint16_t>(number<2>()); }
+  std::uint32_t u24() { return number<3>(); }
+  std::uint32_t u32() { return number<4>(); }
 
   Bytes rest() const { return rest_; }
   bool empty() const { return rest_.empty(); }
   bool ok() const { return ok_; }
 
  private:
-  std::uint32_t number(std::size_t size) {
+  template <std::size_t size>
+  std::uint32_t number() {
+    const Bytes bytes = take(size);
+    if (bytes.empty()) return 0;
     std::uint32_t value = 0;
-    for (const std::uint8_t byte : take(size)) value = value << 8U | byte;
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < size; ++i) value = value << 8U | bytes.data()[i];
     return value;
   }
 
