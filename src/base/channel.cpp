@@ -24,14 +24,16 @@ ssize_t send_with(int socket, Bytes data, std::span<const Fd> descriptors) {
   msghdr message{.msg_iov = &part, .msg_iovlen = 1};
   Control control;
   if (!descriptors.empty()) {
-    static_assert(sizeof(Fd) == sizeof(int));
+    std::vector<int> numbers;
+    for (const Fd& descriptor : descriptors) numbers.push_back(descriptor.get());
+    const std::size_t size = numbers.size() * sizeof(int);
     message.msg_control = &control;
-    message.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
+    message.msg_controllen = CMSG_SPACE(size);
     cmsghdr* header = CMSG_FIRSTHDR(&message);
-    header->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+    header->cmsg_len = CMSG_LEN(size);
     header->cmsg_level = SOL_SOCKET;
     header->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(header), descriptors.data(), descriptors.size_bytes());
+    std::memcpy(CMSG_DATA(header), numbers.data(), size);
   }
   return sendmsg(socket, &message, MSG_NOSIGNAL);
 }

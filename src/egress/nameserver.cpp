@@ -134,7 +134,7 @@ void Nameserver::forward(const Host& name, DnsType type, const Respond& respond)
 
 Request Nameserver::interpret(const Endpoint& endpoint, policy::Transport transport) const {
   if (const Host* name = table_.find(endpoint.address)) return {{*name, endpoint.port, transport}};
-  const Request literal{{Host(endpoint.address), endpoint.port, transport}};
+  Request literal{{Host(endpoint.address), endpoint.port, transport}};
   const auto names = sightings_.names_at(endpoint.address);
   if (names.empty()) return literal;
   const auto admitted = std::find_if(names.begin(), names.end(), [&](const Host& name) {

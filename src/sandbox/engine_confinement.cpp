@@ -43,9 +43,9 @@ void confine_engine() {
   }
   program.add(SCMP_ACT_ALLOW, SCMP_SYS(mmap), {has_bits(2, PROT_EXEC, 0)});
   program.add(SCMP_ACT_ALLOW, SCMP_SYS(openat), {has_bits(2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY)});
-  for (const unsigned request : {FIONBIO, SIOCINQ, SIOCOUTQ, SIOCOUTQNSD})
+  for (const unsigned request : std::initializer_list<unsigned>{FIONBIO, SIOCINQ, SIOCOUTQ, SIOCOUTQNSD})
     program.add(SCMP_ACT_ALLOW, SCMP_SYS(ioctl), {equals(1, request)});
-  for (const unsigned family : {AF_INET, AF_INET6})
+  for (const unsigned family : std::initializer_list<unsigned>{AF_INET, AF_INET6})
     program.add(SCMP_ACT_ALLOW, SCMP_SYS(socket), {equals(0, family)});
   // The journal and the service manager take datagrams. No Unix stream can be made, so Docker's can't be
   // reached.

@@ -44,7 +44,7 @@ void close_side_doors(SeccompProgram& program) {
   for (const int call : {SCMP_SYS(request_key), SCMP_SYS(open_by_handle_at)})
     program.add(SCMP_ACT_ERRNO(EPERM), call);
   // These type into the caller's shell.
-  for (const unsigned request : {TIOCSTI, TIOCLINUX})
+  for (const unsigned request : std::initializer_list<unsigned>{TIOCSTI, TIOCLINUX})
     program.add(SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), {equals(1, request)});
   // Once ours had gone, a supervisor of the workload's own could approve its calls.
   program.add(SCMP_ACT_ERRNO(EBUSY), SCMP_SYS(seccomp), {has_flag(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)});
@@ -68,7 +68,7 @@ void add_broker_rules(SeccompProgram& program) {
     program.add(SCMP_ACT_NOTIFY, call);
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(recvfrom), {{4, SCMP_CMP_NE, 0, 0}});
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(getsockopt), {equals(1, SOL_SOCKET), equals(2, SO_ERROR)});
-  for (const unsigned level : {IPPROTO_IP, IPPROTO_IPV6, IPPROTO_UDP})
+  for (const unsigned level : std::initializer_list<unsigned>{IPPROTO_IP, IPPROTO_IPV6, IPPROTO_UDP})
     program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, level)});
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, SOL_SOCKET), equals(2, SO_REUSEPORT)});
   // With Fast Open, a send connects.

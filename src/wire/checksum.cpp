@@ -43,7 +43,7 @@ Checksum& Checksum::add(Bytes piece) {
   const std::uint16_t sum = native_sum(piece);
   const bool swapped = (std::endian::native == std::endian::little) != odd_;
   sum_ += swapped ? __builtin_bswap16(sum) : sum;
-  odd_ ^= piece.size() % 2 == 1;
+  odd_ = odd_ != (piece.size() % 2 == 1);
   return *this;
 }
 

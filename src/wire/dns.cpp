@@ -45,7 +45,7 @@ std::optional<DnsQuery> parse_dns_query(Bytes message) {
   if (ns_msg_count(parsed, ns_s_qd) != 1 || ns_parserr(&parsed, ns_s_qd, 0, &record) != 0)
     return std::nullopt;
 
-  DnsQuery query{.id = ns_msg_id(parsed),
+  DnsQuery query{.id = static_cast<std::uint16_t>(ns_msg_id(parsed)),
                  .recursion_desired = ns_msg_getflag(parsed, ns_f_rd) != 0,
                  .standard = ns_msg_getflag(parsed, ns_f_opcode) == ns_o_query && record.rr_class == ns_c_in,
                  .name = lowercase(record.name),
