@@ -34,7 +34,11 @@ int execute(const Strings& command, const Strings& environment) {
   const int error = errno;
   environ = own;
   const bool missing = error == ENOENT || error == ENOTDIR;
-  tell_user(fmt::format("{}: {}", command[0], missing ? "command not found" : error_text(error)));
+  const bool is_there = contains(command[0], '/') && access(command[0].c_str(), F_OK) == 0;
+  const char* const absence = is_there
+                                  ? "its interpreter was not found; check its first line, and its line ends"
+                                  : "command not found";
+  tell_user(fmt::format("{}: {}", command[0], missing ? absence : error_text(error)));
   return missing ? exit_code::not_found : exit_code::cannot_execute;
 }
 

@@ -75,7 +75,7 @@ int suggest(const Arguments& arguments) {
   Uses on_private_addresses;
   for (const auto& [key, target] : metrics.targets) {
     const auto host = policy::Host::parse(target.host);
-    if (target.allowed == 0 || !host) continue;
+    if (target.allowed == target.by_gateway || !host) continue;
     const bool needs_opt_in = target.private_address && host->name() != nullptr && !host->is_localhost();
     Use& use = (needs_opt_in ? on_private_addresses : ordinary)[target.to_string()];
     use.flows += target.allowed;
@@ -85,6 +85,9 @@ int suggest(const Arguments& arguments) {
       fmt::format("# What run {} reached. Use it with `pvisor run --config FILE`.\n", printable(run.run_id));
   if (metrics.counters.targets_dropped > 0)
     text += "# That run had more destinations than its record holds, so some are missing.\n";
+  if (metrics.counters.model_calls > 0)
+    text +=
+        "# It also called models through the gateway. Copy its [[gateway.routes]] to the end of this file.\n";
   text += "[overlaynet]\npolicy = \"allowlist\"\n" + list_of("allow", ordinary) + wildcards_for(ordinary);
   if (!on_private_addresses.empty())
     text += "# These resolved to private addresses.\n" + list_of("allow_private", on_private_addresses);

@@ -46,6 +46,8 @@ bool read_structured(const Document& document, const std::string& key, const tom
   };
   const auto rule = [&](const toml::node& item) { return document.rule(item, key); };
   if (key == "run.command") {
+    if (!node.is_array())
+      fail("{}: 'command' is a list of words, as in [\"ls\", \"-l\"]", document.place(node));
     settings.command.clear();
     return each(settings.command, [&](const toml::node& item) { return document.text(item, key); });
   }
@@ -86,6 +88,9 @@ void load_config(const Path& file, Settings& settings) {
   settings.files.push_back(absolute);
   constexpr auto tables = spellings("run", "overlaynet", "vm", "gateway");
   for (const auto& [name, value] : document.root()) {
+    if (name == "network")
+      fail("{}: [network] is for a policy file; with --config, put the rules under [overlaynet]",
+           document.place(value));
     const auto home = std::ranges::find_if(tables, [&, key = name.str()](std::string_view table) {
       return contains(keys_in(std::string(table) + "."), key);
     });

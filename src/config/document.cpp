@@ -12,8 +12,9 @@ Document::Document(Path file, std::string_view content) : file_(std::move(file))
     root_ = toml::parse(content);
   } catch (const toml::parse_error& error) {
     const std::string_view cause = error.description();
-    const char* fix =
-        cause.find("utf-8") != std::string_view::npos ? "save the file as UTF-8" : "correct the TOML there";
+    const char* fix = cause.find("utf-8") != std::string_view::npos
+                          ? "save the file as UTF-8"
+                          : "check that line's quotes, brackets and line end";
     fail("{}:{}: {}; {}", file_.native(), error.source().begin.line, cause, fix);
   }
 }

@@ -108,7 +108,10 @@ void Run::attach(Message message) {
     // Without a mount namespace the workload reads the host's /etc/hosts, and then connects to a true
     // address.
     for (const auto& [name, address] : dns::parse_hosts_file(spec_.resolver.hosts_file)) {
-      if (const auto host = policy::Host::parse(name); host && host->name() != nullptr)
+      const auto host = policy::Host::parse(name);
+      if (!host || host->name() == nullptr) continue;
+      // Loopback has many names, and only a rule says that one of them was meant.
+      if (!address.is_loopback() || egress.gate().judge().admit_lookup(*host).by_rule)
         egress.nameserver().sight(*host, address);
     }
     network_->broker.emplace(egress, message.take_descriptor());

@@ -22,7 +22,11 @@ void Slot::Release::operator()(Egress* egress) const {
 class Egress::Dial final : public Operation {
  public:
   Dial(Egress& egress, Request request, OnOpened done)
-      : egress_(egress), destination_(request.destination), done_(std::move(done)), slot_(egress) {
+      : egress_(egress),
+        destination_(request.destination),
+        for_gateway_(request.for_gateway),
+        done_(std::move(done)),
+        slot_(egress) {
     egress_.dials_.insert(this);
     if (!slot_) {
       refuse({{Reason::flow_limit}});
@@ -88,12 +92,14 @@ class Egress::Dial final : public Operation {
     event.by_layer = refusal.verdict.by_layer;
     event.error = refusal.error;
     event.address = address_;
+    event.by_gateway = for_gateway_;
     event.address_hidden = !address_.empty() && permit_->parent() != nullptr;
     egress_.ledger_.decide(std::move(event));
   }
 
   Egress& egress_;
   policy::Destination destination_;
+  bool for_gateway_;
   OnOpened done_;
   Slot slot_;
   std::optional<Permit> permit_;

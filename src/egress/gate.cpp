@@ -10,9 +10,12 @@ using policy::Destination;
 using policy::Host;
 using policy::Verdict;
 
-Permit::Permit(Destination destination, Verdict verdict, std::span<const IpAddress> addresses,
+Permit::Permit(const Request& request, Verdict verdict, std::span<const IpAddress> addresses,
                const policy::ParentProxy* parent)
-    : destination_(std::move(destination)), verdict_(std::move(verdict)), parent_(parent) {
+    : destination_(request.destination),
+      verdict_(std::move(verdict)),
+      parent_(parent),
+      for_gateway_(request.for_gateway) {
   for (const IpAddress address : addresses) {
     endpoints_.push_back({address, parent != nullptr ? parent->port : destination_.port});
   }
@@ -93,12 +96,11 @@ void Gate::conclude(const Request& request, const Lookup& lookup, const Done& do
     return done(Refusal{std::move(screened.verdict), EHOSTUNREACH, lookup.error});
   }
   if (parent == nullptr)
-    return done(Permit(destination, std::move(screened.verdict), screened.addresses, nullptr));
+    return done(Permit(request, std::move(screened.verdict), screened.addresses, nullptr));
 
   // The parent is the user's own choice, so its address is not the policy's to judge.
   book_.look_up(*Host::parse(parent->host), {}, [=, verdict = screened.verdict](const Lookup& found) {
-    if (found.status == Lookup::Status::found)
-      return done(Permit(destination, verdict, found.addresses, parent));
+    if (found.status == Lookup::Status::found) return done(Permit(request, verdict, found.addresses, parent));
     done(Refusal{verdict, EHOSTUNREACH, fmt::format("the parent proxy {}: {}", parent->host, found.error)});
   });
 }

@@ -40,6 +40,7 @@ Upstream::Upstream(Egress& egress, Slot slot, Connection connection, const Permi
 
   Event opened = Event::about(*destination_);
   opened.rule = permit.verdict().rule;
+  opened.by_gateway = permit.for_gateway();
   opened.address = address_.to_string();
   opened.address_hidden = permit.parent() != nullptr || policy::synthetic_range.contains(address_);
   account_.emplace(egress.ledger(), std::move(opened),
@@ -49,9 +50,10 @@ Upstream::Upstream(Egress& egress, Slot slot, Connection connection, const Permi
   for (Egress::SharedLimit& shared : egress.limits_in_force_) {
     const policy::Limit& limit = shared.limit;
     if (limit.port.value_or(destination_->port) != destination_->port) continue;
-    if (limit.host && !limit.host->matches(destination_->host) &&
-        !limit.host->matches(policy::Host(address_)))
-      continue;
+    const bool covers = !limit.host || limit.host->matches(destination_->host) ||
+                        limit.host->matches(policy::Host(address_)) ||
+                        (address_.is_loopback() && limit.host->matches(policy::Host::localhost()));
+    if (!covers) continue;
     sending_.add(shared.sending);
     receiving_.add(shared.receiving);
   }

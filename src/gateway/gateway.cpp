@@ -110,7 +110,7 @@ class Gateway {
     }
     const policy::Rule grant{
         policy::Pattern::of(url.host.value()), {url.port}, {}, route->allow_private_ips, route->origin};
-    return http::Forward{{{url.host.value(), url.port}, grant}, url.tls, std::move(call)};
+    return http::Forward{{{url.host.value(), url.port}, grant, {}, true}, url.tls, std::move(call)};
   }
 
   record::Ledger& ledger_;

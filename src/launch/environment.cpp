@@ -63,10 +63,12 @@ Strings workload_environment(const config::Settings& settings, const control::Ru
   std::erase_if(environment, [&](const std::string& entry) {
     // A key may have been copied into other variables. One too short to be a secret would match by chance.
     const auto holds_key = [&](const policy::ModelRoute& route) {
-      return variable_name(entry) == route.api_key_env ||
-             (route.api_key.size() >= 8 && entry.find(route.api_key) != std::string::npos);
+      const std::string key(trim(places::variable(route.api_key_env.c_str()).value_or("")));
+      return settings.gateway == config::GatewayMode::capture &&
+             (variable_name(entry) == route.api_key_env ||
+              (key.size() >= 8 && entry.find(key) != std::string::npos));
     };
-    return !is_passed_on(settings, variable_name(entry)) || std::ranges::any_of(spec.routes, holds_key);
+    return !is_passed_on(settings, variable_name(entry)) || std::ranges::any_of(settings.routes, holds_key);
   });
   if (proxy_port)
     point_at_proxy(environment, fmt::format("http://pvisor:{}@127.0.0.1:{}", spec.token, *proxy_port));

@@ -18,9 +18,10 @@ using sandbox::Isolation;
 std::vector<Driver> candidates() {
   const auto forced = places::variable("PVISOR_DRIVER");
   if (!forced) return {Driver::netns, Driver::seccomp};
-  if (*forced != "netns" && *forced != "seccomp")
+  const std::string name = lowercase(trim(*forced));
+  if (name != "netns" && name != "seccomp")
     fail("PVISOR_DRIVER is '{}'; set it to netns or seccomp, or unset it", *forced);
-  return {*forced == "netns" ? Driver::netns : Driver::seccomp};
+  return {name == "netns" ? Driver::netns : Driver::seccomp};
 }
 
 std::vector<Path> resolve_sockets(std::vector<Path> sockets) {

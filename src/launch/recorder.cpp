@@ -22,7 +22,7 @@ Path reserve_in(const record::RunFolder& folder) { return folder.path() / "reser
 }  // namespace
 
 Recorder::Recorder(Reactor& reactor, const std::optional<Path>& pcap)
-    : pcap_(open_pcap(pcap)),
+    : pcap_path_(pcap),
       folder_(record::Store(places::runs()).create()),
       hold_(folder_.hold()),
       record_{.run_id = folder_.id(), .started_at_unix_ms = unix_ms()},
@@ -56,7 +56,11 @@ void Recorder::add_metrics(record::Metrics report) {
   save_soon();
 }
 
-void Recorder::save_first() { folder_.save(record_); }
+void Recorder::save_first() {
+  folder_.save(record_);
+  pcap_ =
+      open_pcap(pcap_path_);  // Only now, so that a run which can't start leaves an earlier capture alone.
+}
 
 void Recorder::save_soon() {
   if (next_save_.running()) return;

@@ -28,6 +28,7 @@ class Recorder {
   void save();
   void complain(std::string_view what);
 
+  std::optional<Path> pcap_path_;
   std::optional<record::LogFile> pcap_;
   record::RunFolder folder_;
   Fd hold_;

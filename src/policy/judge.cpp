@@ -68,6 +68,10 @@ std::optional<Verdict> Judge::explicit_denial(const Destination& destination) co
   for (const IndexedLayer& layer : layers_) {
     if (const Rule* rule = layer.deny_rule(destination)) return layer.refuse(Reason::explicit_deny, rule);
   }
+  // A workload's connect to loopback carries no name, so a rule against localhost must cover the addresses.
+  const IpAddress* address = destination.host.address();
+  if (address != nullptr && address->is_loopback())
+    return explicit_denial({Host::localhost(), destination.port, destination.transport});
   return std::nullopt;
 }
 
@@ -77,7 +81,7 @@ bool Judge::denies_any_port(const Host& host) const {
 }
 
 std::optional<Destination> Judge::host_loopback(std::uint16_t port, Transport transport) const {
-  for (Host host : {*Host::parse("localhost"), Host(loopback_v4), Host(loopback_v6())}) {
+  for (Host host : {Host::localhost(), Host(loopback_v4), Host(loopback_v6())}) {
     const Destination destination{std::move(host), port, transport};
     if (layers_[0].admit(destination).by_rule) return destination;
   }

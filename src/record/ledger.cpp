@@ -54,6 +54,7 @@ Target* Ledger::count(const Event& event) {
   Target* target = target_for(event);
   if (target == nullptr) return nullptr;
   target->allowed += allowed_flow ? 1 : 0;
+  target->by_gateway += allowed_flow && event.by_gateway ? 1 : 0;
   target->address_hidden |= event.address_hidden;
   target->failures += failed ? 1 : 0;
   if (!event.error.empty()) target->error = event.error;

@@ -162,7 +162,10 @@ class HttpReader::Impl {
 
     beast::error_code error = http::error::need_more;
     std::size_t used = 0;
-    if (!in_head || text.ends_with("\r\n\r\n")) used = parser.put(boost::asio::buffer(text), error);
+    // Beast asserts if it is shown the last chunk's line again with just one byte more.
+    const bool worth_parsing =
+        in_head ? text.ends_with("\r\n\r\n") : held == 0 || text.size() != 4 || !text.starts_with("0\r\n");
+    if (worth_parsing) used = parser.put(boost::asio::buffer(text), error);
     if (error && error != http::error::need_more) {
       fault = error == http::error::header_limit ? Fault::too_large : Fault::malformed;
     } else if (error) {

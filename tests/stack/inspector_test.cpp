@@ -51,7 +51,9 @@ TEST(Inspector, FollowsEveryRequestOnAConnection) {
   const std::string with_length = post + "Content-Length: 32\r\n\r\n" + other;
   const std::string chunked =
       post + "Transfer-Encoding: chunked\r\n\r\n20;x=y\r\n" + other + "\r\n0\r\nTrailer: 1\r\n\r\n";
-  for (const std::string& before : {get, with_length, chunked, std::string("\r\n\n")}) {
+  for (const std::string& before :
+       {get, with_length, chunked, post + "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+        std::string("\r\n\n")}) {
     expect_verdict(before + get, true);
     expect_verdict(before + other, false);
   }

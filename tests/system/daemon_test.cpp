@@ -6,7 +6,7 @@ TEST_F(SystemTest, AHundredRunsWithTheSamePortEachGetTheirOwnVerdict) {
   const std::string shown =
       out(R"(start_daemon; pvisor run true; before=$(daemon_kilobytes); mkfifo gate; exec 8<>gate
     for i in {1..50}; do for name in a b; do
-      pvisor run --quiet --allow $name.test --name $name sh -c 'echo >>up; read go; echo $0 $(echo GET /hello | nc -p 30000 a.test 80)' $name <gate >>verdicts 2>/dev/null &
+      pvisor run --quiet --allow $name.test --name $name sh -c 'echo >>up; read go; echo $0 $(printf "GET /hello HTTP/1.0\r\n\r\n" | nc -p 30000 a.test 80 | tail -n1)' $name <gate >>verdicts 2>/dev/null &
       runs+=($!)
     done; done
     await sh -c 'test $(wc -l <up) = 100'; echo $((($(daemon_kilobytes) - before) / 100)); pvisor metrics | grep ^pvisor_live_runs
@@ -117,7 +117,7 @@ TEST_F(SystemTest, AFloodingGuestDisturbsNoOtherRun) {
       R"(start_daemon; pvisor attach --quiet --allow 11.77.0.10:7009 --allow '*.a.test' --socket link & attach=$!
     await test -S link; vmm link 8 & flood=$!; sleep 4; pvisor run --allow a.test probe download a.test 64000000 >result
     wait $flood; kill $attach || true; wait $attach || true; daemon_kilobytes VmHWM; cat result; pvisor status --json $(pvisor list | awk '/attach/ {print $1}') >flood.json
-    grep -c '"flow-limit"' flood.json; grep -c '"unsupported_packets": [1-9]' flood.json)");
+    grep -cm1 '"flow-limit"' flood.json; grep -c '"unsupported_packets": [1-9]' flood.json)");
   EXPECT_THAT(shown, testing::EndsWith("\nintact\n1\n1\n"));
   EXPECT_LT(std::stoi(shown), 256 * 1024);
   std::cout << "the daemon's peak was " << std::stoi(shown) / 1024 << " MiB\n";

@@ -41,6 +41,13 @@ TEST_P(HostDrivers, KeepsTheRealKeyFromTheWorkloadAndTheRecord) {
                     HasSubstr("\n0\n"), HasSubstr("/base/chat/completions")));
 }
 
+TEST_F(SystemTest, ARoutesUpstreamAndKeyStayTheGatewaysOwn) {
+  EXPECT_EQ(as_root(std::string(with_models) + R"(
+    pvisor run --config models.toml bash -c "$call; call mirror" >/dev/null; pvisor policy suggest | grep -o 'gateway.routes\|a.test'
+    pvisor run --config models.toml --overlaynet off sh -c 'echo "[$REAL_KEY$COPY_OF_KEY]"')"),
+            "gateway.routes\n[]\n");
+}
+
 TEST_F(SystemTest, NoRequestSteersTheKeyElsewhere) {
   const std::string shown = as_root(std::string(with_models) + R"(
     as_user pvisor run --quiet --config models.toml bash -c "$call"'

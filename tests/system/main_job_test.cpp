@@ -64,6 +64,8 @@ TEST_P(EveryDriver, BehavesLikeTheCommandItself) {
 TEST_P(EveryDriver, ExitsAsAShellWould) {
   EXPECT_EQ(sh("$RUN no-such-command").code, 127);
   EXPECT_EQ(sh("$RUN /etc/passwd").code, 126);
+  EXPECT_THAT(sh(R"(printf '#!/bin/sh\r\n' >saved; chmod +x saved; $RUN ./saved)").err,
+              HasSubstr("its interpreter"));
   EXPECT_EQ(sh("$RUN sh -c 'touch up; exec sleep 100' & await test -e up; kill $!; wait $!").code, 143);
   EXPECT_EQ(record()["state"], "cancelled");
   EXPECT_EQ(sh("nohup $RUN sh -c 'touch again; sleep 1' & await test -e again; kill -HUP $!; wait $!").code,
@@ -96,7 +98,7 @@ TEST_P(HostDrivers, SharesTheTerminalWithTheRestOfAPipeline) {
 
 TEST_P(HostDrivers, RunsAnInteractiveShellWithJobControl) {
   EXPECT_THAT(
-      out(R"(terminal "$RUN env PS1=in''ner: bash --norc" '?inner:' '!sh -c "echo go\"\"ing; sleep 100"\n' '?going' '!\x03' '?inner:' '!exit 3\n' '?prompt> ' '!echo code $?\n' '?code 3')"),
+      out(R"(terminal "$RUN env PS1=in''ner: bash --norc" '?inner:' '!sh -c "echo go\"\"ing; exec sleep 100"\n' '?going' '!\x03' '?inner:' '!exit 3\n' '?prompt> ' '!echo code $?\n' '?code 3')"),
       Not(HasSubstr("job control")));
 }
 

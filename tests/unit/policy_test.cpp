@@ -82,6 +82,11 @@ TEST(Policy, APrivateAddressNeedsAnOptIn) {
             "private-address");
 }
 
+TEST(Policy, ARuleAgainstLocalhostCoversItsAddresses) {
+  EXPECT_EQ(verdict_on({layer_of("127.0.0.1 !localhost:80")}, "127.0.0.1:80"), "explicit-deny");
+  EXPECT_EQ(verdict_on({layer_of("127.0.0.1 !localhost:80")}, "127.0.0.1:81"), "allowed");
+}
+
 TEST(Policy, ASlipIsAnErrorThatShowsTheRightSpelling) {
   for (const auto& [typed, fix] :
        std::vector<std::pair<const char*, const char*>>{{"https://x.test/a", "write x.test:443"},

@@ -10,6 +10,8 @@
 
 namespace pvisor::egress {
 
+struct Request;
+
 /// Permission to dial. Only the gate makes one, and the connector takes nothing else.
 class Permit {
  public:
@@ -18,16 +20,18 @@ class Permit {
   std::span<const Endpoint> endpoints() const { return endpoints_; }
   const policy::ParentProxy* parent() const { return parent_; }
   const policy::Verdict& verdict() const { return verdict_; }
+  bool for_gateway() const { return for_gateway_; }
 
  private:
   friend class Gate;
-  Permit(policy::Destination destination, policy::Verdict verdict, std::span<const IpAddress> addresses,
+  Permit(const Request& request, policy::Verdict verdict, std::span<const IpAddress> addresses,
          const policy::ParentProxy* parent);
 
   policy::Destination destination_;
   policy::Verdict verdict_;
   std::vector<Endpoint> endpoints_;
   const policy::ParentProxy* parent_;
+  bool for_gateway_;
 };
 
 /// Why there is no upstream: the verdict if that is a denial, and otherwise the error.
@@ -43,6 +47,7 @@ struct Request {
   std::optional<policy::Rule> grant;
   /// The address that the guest chose among the name's own, under `--dns real`.
   std::optional<IpAddress> pinned;
+  bool for_gateway = false;
 };
 
 /// Decides what may leave. A name that it does not admit reaches no resolver.

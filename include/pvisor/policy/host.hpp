@@ -21,6 +21,8 @@ class Host {
   /// For what a person types. Also takes Unicode.
   static std::optional<Host> parse_typed(std::string_view text);
 
+  static Host localhost() { return Host("localhost"); }
+
   const std::string* name() const { return std::get_if<std::string>(&value_); }
   const IpAddress* address() const { return std::get_if<IpAddress>(&value_); }
   /// "localhost" and the names below it, which are never sent to a resolver.

@@ -45,6 +45,7 @@ struct Event {
   std::int64_t time_unix_ms = 0;
   /// Whether a flag could lift this denial. It stays out of the line.
   bool by_layer = false;
+  bool by_gateway = false;  ///< Likewise.
 
   static Event about(const policy::Destination& destination, Kind kind = Kind::connect);
   /// Throws if `line` is not an event.

@@ -63,7 +63,8 @@ struct Target {
   bool denied_by_layer = false;
   bool private_address = false;  ///< A flow to it went to one.
   bool address_hidden = false;
-  std::string error;  ///< The latest failure.
+  std::string error;             ///< The latest failure.
+  std::uint64_t by_gateway = 0;  ///< Of those allowed.
 
   using Key = std::tuple<std::string, std::uint16_t, std::optional<policy::Transport>>;
   Key key() const { return {host, port, transport}; }
