@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/if_tun.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <net/route.h>
 #include <sys/ioctl.h>
@@ -38,6 +39,21 @@ class Interface {
 };
 
 sockaddr plain(IpAddress address) { return *SocketAddress({address}).get(); }
+
+/// By netlink, since the ioctl for this is the host's root's alone.
+void set_queue_length(const std::string& name, std::uint32_t packets) {
+  const struct {
+    nlmsghdr header;
+    ifinfomsg interface;
+    rtattr attribute;
+    std::uint32_t value;
+  } request{{sizeof request, RTM_SETLINK, NLM_F_REQUEST},
+            {.ifi_index = static_cast<int>(if_nametoindex(name.c_str()))},
+            {RTA_LENGTH(sizeof packets), IFLA_TXQLEN},
+            packets};
+  const Fd link(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
+  check(send(link.get(), &request, sizeof request, 0), "lengthen the queue of {}", name);
+}
 
 Fd listen_on_all(int type) {
   Fd socket = listen_on({IpAddress(), guest_network::dns_port}, type);
@@ -87,6 +103,7 @@ Fd make_tun(std::uint16_t mtu) {
   // Closing a device that is not persistent blocks for tens of milliseconds, and with it every run in the
   // engine.
   check(ioctl(device.get(), TUNSETPERSIST, 1), "make the tun device persistent");
+  set_queue_length(name, 16384);  // Past the usual 500, a burst from many flows would be dropped.
   configure_guest_interface(name, mtu);
   return device;
 }

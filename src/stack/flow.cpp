@@ -90,6 +90,10 @@ void Flow::on_advanced() {
     tcp_->acknowledge();
   }
   if (tcp_->awaits_guest()) flows_.tick_later(*this);
+  // A reset is sent only once. If the guest's was lost as it exited, this brings another.
+  if (!flows_.opening_ && Clock::now() >= next_probe_) {
+    if (std::exchange(next_probe_, Clock::now() + Tcp::tick_interval) != Instant()) tcp_->probe();
+  }
 }
 
 void Flow::acknowledge() {

@@ -64,6 +64,7 @@ class Flow final : Tcp::Owner, egress::Relay::Guest {
   bool has_ports_ = true;
   bool answered_ = false;  // The upstream sent data since the guest last did.
   bool may_delay_ack_ = false;
+  Instant next_probe_;
   std::size_t taken_unanswered_ = 0;
 };
 

@@ -10,7 +10,7 @@ import time
 import loads
 
 HERE = os.path.dirname(__file__)
-ROUNDS = 7
+ROUNDS = 5
 PVISOR = ["pvisor", "run", "--quiet", "--allow", "a.test"]
 CLIENT = ["python3", f"{HERE}/client.py"]
 

@@ -240,6 +240,16 @@ TEST_F(RouterTest, LetsGoOfAHalfClosedFlowThatTheGuestHasForgotten) {
   EXPECT_EQ(run.egress.flows(), 0U);
 }
 
+TEST_F(RouterTest, AsksAgainForAResetThatWasLostAsTheGuestExited) {
+  const Fd server = open();
+  guest.router->wind_down();
+  run.egress.finish([] {});
+  wait(1s);
+  guest.send(wire::reset_for(guest.segments().at(0)));
+  EXPECT_EQ(run.egress.flows(), 0U);
+  EXPECT_EQ(run.counters().undelivered_flows, 0U);
+}
+
 TEST_F(RouterTest, DeliversWhatAVanishedGuestSent) {
   const Fd server = open();
   say("\1last words", Segment::fin);
