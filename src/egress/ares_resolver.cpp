@@ -57,7 +57,7 @@ class AresResolver : public Resolver {
     ares_options options{};
     options.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES | ARES_FLAG_EDNS;
     options.ednspsz = 1232;
-    options.timeout = std::min(settings_.timeout_seconds * 1000, 2000);  // It doubles with each round.
+    options.timeout = std::clamp(settings_.timeout_seconds, 1, 2) * 1000;  // It doubles with each round.
     options.tries = std::clamp(settings_.attempts, 1, 3);
     options.lookups = dns_only.data();
     options.resolvconf_path = no_file.data();

@@ -34,7 +34,10 @@ class Line {
 
 template <typename Value>
 void read(const Json& json, const char* key, Value& into) {
-  if (const auto found = json.find(key); found != json.end() && !found->is_null()) found->get_to(into);
+  const auto found = json.find(key);
+  if (found == json.end() || found->is_null()) return;
+  if (found->is_number_float()) fail("not an event: its {} is not a whole number", key);
+  found->get_to(into);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "fuzz/targets.hpp"
+#include "pvisor/base/error.hpp"
+#include "pvisor/control/protocol.hpp"
 
 namespace pvisor {
 
@@ -10,6 +12,14 @@ TEST(FuzzSeeds, EachGetsPastItsParser) {
     for (const ByteString& seed : target.seeds)
       EXPECT_TRUE(target.run(seed)) << name << ": " << printable(as_text(seed));
   }
+}
+
+TEST(ControlMessages, ANumberThatIsNotWholeIsRefused) {
+  const std::string before =
+      R"({"servers": [], "search": [], "hosts_file": "", "attempts": 1, "timeout_seconds": )";
+  EXPECT_EQ(control::decode<dns::HostSettings>(before + "2}").timeout_seconds, 2);
+  EXPECT_THROW(control::decode<dns::HostSettings>(before + "2e99}"), Error);
+  EXPECT_THROW(record::Event::parse(R"({"kind": "dns", "port": 2e99})"), Error);
 }
 
 }  // namespace pvisor
