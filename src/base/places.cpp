@@ -37,6 +37,12 @@ std::vector<std::string> environment() {
   return entries;
 }
 
+std::string hostname() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
 Path home() {
   if (const auto chosen = absolute_variable("HOME")) return *chosen;
   if (const passwd* user = getpwuid(getuid())) return user->pw_dir;

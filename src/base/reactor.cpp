@@ -3,11 +3,9 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
 
 #include <boost/asio/basic_waitable_timer.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 
 namespace pvisor {
@@ -52,63 +50,6 @@ bool Reactor::poll() {
 }
 
 void Reactor::post(Callback callback) { asio::post(*context_, std::move(callback)); }
-
-struct Watch::State : std::enable_shared_from_this<State> {
-  using Descriptor = asio::posix::basic_stream_descriptor<Executor>;
-
-  State(Reactor& reactor, int fd) : descriptor(reactor.context().get_executor(), fd) {}
-
-  void wait(Descriptor::wait_type direction, Callback callback) {
-    const auto slot = static_cast<std::size_t>(direction);
-    if (std::exchange(callbacks[slot], std::move(callback))) return;
-    descriptor.async_wait(direction, [self = shared_from_this(), slot](boost::system::error_code /*any*/) {
-      if (const Callback ready = std::exchange(self->callbacks[slot], nullptr)) ready();
-    });
-  }
-
-  void repeat(const std::shared_ptr<Callback>& callback) {
-    wait(Descriptor::wait_read, [this, callback] {
-      (*callback)();
-      if (descriptor.is_open() && !callbacks[Descriptor::wait_read]) repeat(callback);
-    });
-  }
-
-  Descriptor descriptor;
-  std::array<Callback, 3> callbacks;
-};
-
-Watch::Watch(Reactor& reactor, Fd fd) : state_(std::make_shared<State>(reactor, fd.get())) { fd.release(); }
-
-Watch& Watch::operator=(Watch&& other) noexcept {
-  release();
-  state_ = std::move(other.state_);
-  return *this;
-}
-
-Watch::~Watch() { release(); }
-
-int Watch::fd() const { return state_ ? state_->descriptor.native_handle() : -1; }
-
-void Watch::when_readable(Callback callback) {
-  state_->wait(State::Descriptor::wait_read, std::move(callback));
-}
-void Watch::when_writable(Callback callback) {
-  state_->wait(State::Descriptor::wait_write, std::move(callback));
-}
-void Watch::when_urgent(Callback callback) {
-  state_->wait(State::Descriptor::wait_error, std::move(callback));
-}
-
-void Watch::whenever_readable(Callback callback) {
-  state_->repeat(std::make_shared<Callback>(std::move(callback)));
-}
-
-Fd Watch::release() {
-  const auto state = std::exchange(state_, nullptr);
-  if (!state) return {};
-  state->callbacks = {};
-  return Fd(state->descriptor.release());
-}
 
 struct Timer::State {
   explicit State(Reactor& reactor) : timer(reactor.context().get_executor()) {}

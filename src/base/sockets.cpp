@@ -1,7 +1,9 @@
 #include "pvisor/base/sockets.hpp"
 
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
+#include <sys/ioctl.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -41,6 +43,14 @@ int get_option(int socket, int level, int name) {
   int value = 0;
   socklen_t size = sizeof value;
   return getsockopt(socket, level, name, &value, &size) == 0 ? value : -1;
+}
+
+std::size_t bytes_in(int socket, SocketQueue queue) {
+  constexpr std::array<unsigned long, 3> requests{SIOCINQ, SIOCOUTQNSD, SIOCOUTQ};
+  int size = 0;
+  return ioctl(socket, requests.at(static_cast<std::size_t>(queue)), &size) == 0
+             ? static_cast<std::size_t>(size)
+             : 0;
 }
 
 void reset_on_close(int socket) {

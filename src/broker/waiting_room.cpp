@@ -1,7 +1,6 @@
 #include "waiting_room.hpp"
 
 #include <fcntl.h>
-#include <sys/epoll.h>
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/sandbox/process_tree.hpp"
@@ -48,37 +47,33 @@ Result connect_now(int socket, const SocketAddress& address) {
   return result;
 }
 
-WaitingRoom::WaitingRoom(Reactor& reactor)
-    : ready_(reactor, Fd(check(epoll_create1(EPOLL_CLOEXEC), "make an epoll set"))), next_look_(reactor) {
-  ready_.whenever_readable([this] {
-    std::array<epoll_event, 64> events{};
-    const int count = epoll_wait(ready_.fd(), events.data(), events.size(), 0);
-    for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(std::max(count, 0))))
-      nudge(event.data.u64);
-  });
-}
+WaitingRoom::WaitingRoom(Reactor& reactor) : reactor_(reactor), next_look_(reactor) {}
 
 void WaitingRoom::perform(const Call& call, SharedFd socket, Until until, Attempt attempt) {
   const Result result = attempt();
   if (!is_unfinished(result) || (fcntl(socket->get(), F_GETFL) & O_NONBLOCK) != 0) return call.finish(result);
-  Fd watched;
-  if (until != Until::next_look) {
-    watched.reset(fcntl(socket->get(), F_DUPFD_CLOEXEC, 3));
-    epoll_event interest{.events = (until == Until::readable ? EPOLLIN : EPOLLOUT) | EPOLLET,
-                         .data = {.u64 = call.id()}};
-    epoll_ctl(ready_.fd(), EPOLL_CTL_ADD, watched.get(),
-              &interest);  // Should this fail, each look tries the call.
-  }
+  // Without a descriptor to spare, each look tries the call.
+  Fd watched(until == Until::next_look ? -1 : fcntl(socket->get(), F_DUPFD_CLOEXEC, 3));
+  Watch watch = watched ? Watch(reactor_, std::move(watched)) : Watch();
   const auto deadline = deadline_of(socket->get(), until == Until::readable ? SO_RCVTIMEO : SO_SNDTIMEO);
-  waiters_.emplace(call.id(), Waiter{call, std::move(socket), until, std::move(attempt), result, deadline,
-                                     std::move(watched)});
+  Waiter waiter{call, std::move(socket), until, std::move(attempt), result, deadline, std::move(watch)};
+  await_readiness(waiters_.emplace(call.id(), std::move(waiter)).first->second);
   if (!next_look_.running()) next_look_.start(20ms, [this] { look(); });
+}
+
+void WaitingRoom::await_readiness(Waiter& waiter) {
+  if (!waiter.watch) return;
+  const auto again = [this, call = waiter.call.id()] { nudge(call); };
+  if (waiter.until == Until::readable) return waiter.watch.when_readable(again);
+  waiter.watch.when_writable(again);
 }
 
 void WaitingRoom::nudge(std::uint64_t call) {
   const auto waiter = waiters_.find(call);
   if (waiter == waiters_.end()) return;
-  if (const Result result = waiter->second.attempt(); !is_unfinished(result)) finish(call, result);
+  const Result result = waiter->second.attempt();
+  if (is_unfinished(result)) return await_readiness(waiter->second);
+  finish(call, result);
 }
 
 /// The kernel tells us neither that a caller has died nor that it has a signal waiting.
@@ -102,7 +97,7 @@ void WaitingRoom::look() {
 void WaitingRoom::finish(std::uint64_t call, Result result) {
   auto entry = waiters_.extract(call);
   const Call waiting = entry.mapped().call;
-  if (entry.mapped().watched) epoll_ctl(ready_.fd(), EPOLL_CTL_DEL, entry.mapped().watched.get(), nullptr);
+
   entry = {};  // First, or the caller's close might not be the last.
   waiting.finish(result);
 }

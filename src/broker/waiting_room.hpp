@@ -35,13 +35,14 @@ class WaitingRoom {
     Attempt attempt;
     Result so_far;
     std::optional<Instant> deadline;
-    Fd watched;  // A descriptor of its own, since several threads may wait on one socket.
+    Watch watch;  // A descriptor of its own, since several threads may wait on one socket.
   };
 
+  void await_readiness(Waiter& waiter);
   void look();
   void finish(std::uint64_t call, Result result);
 
-  Watch ready_;  // An epoll set of our own. The reactor would make the workload's socket non-blocking.
+  Reactor& reactor_;
   Timer next_look_;
   std::map<std::uint64_t, Waiter> waiters_;
 };

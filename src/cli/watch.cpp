@@ -59,7 +59,7 @@ class Watcher {
     look_for_answer();
   }
 
-  /// Polled, since the reactor would make the terminal non-blocking for the shell too.
+  /// The terminal stays blocking, since the shell shares it.
   void look_for_answer() {
     pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
     while (!asked_.empty() && poll(&input, 1, 0) == 1) {
@@ -69,7 +69,7 @@ class Watcher {
       if (typed == '\n') return answer(lowercase(trim(std::exchange(line_, {}))));
       line_ += typed;
     }
-    if (!asked_.empty()) next_look_.start(std::chrono::milliseconds(30), [this] { look_for_answer(); });
+    if (!asked_.empty()) input_.when_readable([this] { look_for_answer(); });
   }
 
   void answer(const std::string& word) {
@@ -87,7 +87,7 @@ class Watcher {
   std::string line_;
   std::string held_;
   bool input_ended_ = false;
-  Timer next_look_{reactor_};
+  Watch input_{reactor_, duplicate(STDIN_FILENO)};
 };
 
 int watch(const Arguments& arguments) {

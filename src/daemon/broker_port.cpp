@@ -63,7 +63,7 @@ void BrokerPort::on_message(Message message) {
         egress_.dial(body.endpoint, policy::Transport::tcp_tunnel,
                      [this, id = body.id](egress::Opened opened) { on_opened(id, std::move(opened)); });
   } else if (kind == BrokerKind::dns) {
-    if (message.descriptors.empty() || resolvers_.size() >= egress_.limits().flows) return;
+    if (message.descriptors.empty() || !egress_.admits_client(resolvers_.size())) return;
     resolvers_.add<PairResolver>(egress_, message.take_descriptor());
   } else if (auto entry = waiting_.extract(body.id); entry && entry.mapped().upstream) {
     std::unique_ptr<egress::Upstream>& upstream = entry.mapped().upstream;

@@ -62,7 +62,7 @@ void DatagramSession::flush() {
 }
 
 void DatagramSession::receive() {
-  Block block = Block::take();
+  Block block(0xffff);
   for (int turn = 0; turn < 32; ++turn) {
     const Transfer received = upstream_->receive(block.space());
     if (received.error == ECONNREFUSED) guest_.refuse();

@@ -70,7 +70,8 @@ class Egress::Dial final : public Operation {
     if (settled_) return;
     if (auto* refusal = std::get_if<Refusal>(&decision)) return refuse(std::move(*refusal));
     permit_ = std::move(std::get<Permit>(decision));
-    reconsider(egress_.gate_.judge());  // A rule may have been added while the parent proxy was looked up.
+    // A rule may have been added while the parent proxy was looked up.
+    if (permit_->parent() != nullptr) reconsider(egress_.gate_.judge());
     if (settled_) return;
     connecting_ = egress_.connector_->connect(*permit_, [this](Connection connection) {
       if (!connection.socket) {
@@ -174,8 +175,15 @@ Request Egress::interpret(const Endpoint& endpoint, policy::Transport transport)
   return nameserver_.interpret(endpoint, transport);
 }
 
+bool Egress::admits_client(std::size_t open) {
+  // Twice the flows, so that a client past their limit is still served, and told why.
+  if (open < 2 * limits_.flows) return true;
+  ++ledger_.counters().failures;
+  return false;
+}
+
 void Egress::serve_dns(Fd stream) {
-  if (dns_streams_.size() < limits_.flows)
+  if (admits_client(dns_streams_.size()))
     dns_streams_.add<DnsStream>(reactor_, nameserver_, std::move(stream));
 }
 

@@ -22,10 +22,8 @@ Relay::Relay(std::unique_ptr<Upstream> upstream, Guest& guest)
 
 void Relay::from_guest(Bytes data) {
   if (ended_ || refused_) return;
-  // A window doesn't bound what the inspector holds. Without memory to spare, it gets room for a usual head.
   if (inspector_ &&
-      (!inspector_->from_client(data) ||
-       (upstream_->egress().budget().exhausted() && inspector_->buffered() > 2 * Budget::smallest_window))) {
+      !(inspector_->from_client(data) && upstream_->egress().budget().admits_head(inspector_->buffered()))) {
     refused_ = true;
   } else if (upstream_error_ != 0) {
     discarded_ += data.size();
@@ -89,18 +87,24 @@ void Relay::await_data() {
 void Relay::pull() {
   // With nobody to deliver to, keep reading: a server that can't write may stop reading what we still owe it.
   const bool discarding = exited_ || guest_reset_;
-  const std::size_t room = discarding ? Block::capacity : std::min(guest_.room(), Block::capacity);
+  const std::size_t room = discarding ? SIZE_MAX : guest_.room();
   awaiting_room_ = true;
   if (room == 0) return;
-
-  Block block = Block::take();
-  const Transfer transfer = upstream_->receive(block.space().first(room));
-  if (transfer.size > 0 && !discarding) {
-    if (inspector_) inspector_->from_server(block.first(transfer.size));
-    guest_.deliver(std::move(block), transfer.size);
+  Block block(std::min(room, in_bulk_ ? Block::bulk_size : Block::usual_size));
+  Transfer transfer = upstream_->receive(block.space());
+  std::size_t size = transfer.size;
+  // A second read finds the end of the stream, which the same segment can then carry, or spares a wait its
+  // cost.
+  if (size > 0 && size < block.capacity()) {
+    transfer = upstream_->receive(block.space().subspan(size));
+    size += transfer.size;
+  }
+  in_bulk_ = size >= Block::usual_size;
+  if (size > 0 && !discarding) {
+    if (inspector_) inspector_->from_server(block.first(size));
+    guest_.deliver(std::move(block), size, transfer.size == 0 && transfer.error == 0 && upstream_error_ == 0);
   }
   if (transfer.size > 0 || transfer.would_block()) return;
-
   awaiting_room_ = false;
   upstream_read_out_ = true;
   if (transfer.error != 0) upstream_broke(transfer.error);
@@ -137,15 +141,13 @@ void Relay::settle() {
 /// The kernel has no event for "all was acknowledged", so the last step of a flow is polled.
 void Relay::poll_later() {
   if (poll_.running()) return;
-  if (poll_interval_ == Duration::zero()) progress_time_ = Clock::now();
+
   poll_interval_ = std::clamp<Duration>(poll_interval_ * 2, 1ms, exited_ ? 50ms : 1s);
   poll_.start(poll_interval_, [this] {
     if (const int error = upstream_->failure()) upstream_broke(error);
     const std::size_t owed = backlog_.size() + upstream_->unacknowledged();
-    const bool moved = std::exchange(progress_, 2 * taken_ - owed) != 2 * taken_ - owed;
-    if (moved || !(exited_ || guest_reset_)) progress_time_ = Clock::now();
     const auto patience = upstream_->egress().limits().delivery_stall;
-    if (Clock::now() - progress_time_ < patience) return advance();
+    if (!(exited_ || guest_reset_) || progress_.stalled_for(2 * taken_ - owed) < patience) return advance();
     upstream_->note_error(
         fmt::format("no progress for {} s; at least {} bytes were not delivered", patience.count(), owed));
     ++upstream_->egress().ledger().counters().undelivered_flows;

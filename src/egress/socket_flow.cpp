@@ -1,9 +1,7 @@
 #include "pvisor/egress/socket_flow.hpp"
 
-#include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
-#include <sys/ioctl.h>
 
 #include "pvisor/base/sockets.hpp"
 #include "pvisor/egress/egress.hpp"
@@ -55,9 +53,8 @@ void SocketFlow::deliver_end() {
 
 bool SocketFlow::caught_up() {
   // After a FIN each way, the kernel finishes by itself. Before a reset it must have nothing left to send.
-  int queued = 0;
   return unsent_.empty() &&
-         (broken_ || (ending_ && read_out_) || ioctl(socket_.fd(), SIOCOUTQNSD, &queued) < 0 || queued == 0);
+         (broken_ || (ending_ && read_out_) || bytes_in(socket_.fd(), SocketQueue::unsent) == 0);
 }
 
 void SocketFlow::on_advanced() {
@@ -67,9 +64,8 @@ void SocketFlow::on_advanced() {
 
 void SocketFlow::read() {
   reading_ = false;
-  Block block = Block::take();
-  const std::size_t size = std::min(Block::capacity, budget_.window());
-  const Transfer received = Transfer::of(recv(socket_.fd(), block.space().data(), size, 0));
+  Block block = budget_.block();
+  const Transfer received = Transfer::of(recv(socket_.fd(), block.space().data(), block.capacity(), 0));
   if (received.size > 0) {
     relay_.from_guest(block.first(received.size));
   } else if (!received.would_block()) {

@@ -1,22 +1,10 @@
 #include "pvisor/egress/upstream.hpp"
 
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
-
 #include "pvisor/base/sockets.hpp"
 #include "pvisor/egress/egress.hpp"
 
 namespace pvisor::egress {
-namespace {
-
 using record::Event;
-
-std::size_t queue_size(int socket, unsigned long which) {
-  int size = 0;
-  return ioctl(socket, which, &size) == 0 ? static_cast<std::size_t>(size) : 0;
-}
-
-}  // namespace
 
 Transfer Transfer::of(ssize_t result) {
   return result >= 0 ? Transfer{static_cast<std::size_t>(result)} : Transfer{0, errno};
@@ -50,10 +38,11 @@ Upstream::Upstream(Egress& egress, Slot slot, Connection connection, const Permi
   for (Egress::SharedLimit& shared : egress.limits_in_force_) {
     const policy::Limit& limit = shared.limit;
     if (limit.port.value_or(destination_->port) != destination_->port) continue;
-    const bool covers = !limit.host || limit.host->matches(destination_->host) ||
-                        limit.host->matches(policy::Host(address_)) ||
-                        (address_.is_loopback() && limit.host->matches(policy::Host::localhost()));
-    if (!covers) continue;
+    const auto names_it = [&](const policy::Host& host) { return limit.host->matches(host); };
+    const policy::Host dialled(address_);
+    if (limit.host && !names_it(destination_->host) && !names_it(dialled) &&
+        !names_it(dialled.alias().value_or(dialled)))
+      continue;
     sending_.add(shared.sending);
     receiving_.add(shared.receiving);
   }
@@ -78,7 +67,7 @@ Transfer Upstream::send(wire::Pieces pieces) {
     allowed = sending_.admit(wanted, datagrams_);
     if (allowed == 0) return {0, EAGAIN};
   }
-  std::array<iovec, 256> parts;
+  std::array<iovec, IOV_MAX> parts;
   msghdr message{.msg_iov = parts.data()};
   for (const Bytes piece : pieces.first(std::min(pieces.size(), parts.size()))) {
     const std::size_t size = std::min(piece.size(), allowed);
@@ -93,12 +82,14 @@ Transfer Upstream::send(wire::Pieces pieces) {
 
 Transfer Upstream::receive(MutableBytes into) {
   if (receiving_.applies()) {
-    const std::size_t waiting = std::clamp<std::size_t>(queue_size(socket_.fd(), SIOCINQ), 1, into.size());
+    const std::size_t waiting =
+        std::clamp<std::size_t>(bytes_in(socket_.fd(), SocketQueue::unread), 1, into.size());
     const std::size_t allowed = receiving_.admit(waiting, datagrams_);
     if (allowed == 0) return {0, EAGAIN};
     if (!datagrams_) into = into.first(allowed);
   }
   const Transfer received = Transfer::of(recv(socket_.fd(), into.data(), into.size(), 0));
+  if (received.would_block()) socket_.note_drained();
   receiving_.settle(received.size);
   if (account_ && received.size > 0) account_->count_received(received.size);
   return received;
@@ -118,7 +109,7 @@ void Upstream::shut_down() {
 
 std::size_t Upstream::unacknowledged() const {
   if (!account_) return 0;
-  const std::size_t size = queue_size(socket_.fd(), SIOCOUTQ);
+  const std::size_t size = bytes_in(socket_.fd(), SocketQueue::unacknowledged);
   return shut_down_ && size > 0 ? size - 1 : size;  // The FIN counts as one.
 }
 

@@ -131,7 +131,7 @@ class Command {
       sandbox::kill_descendants();
       while (carry_once(1) || carry_once(2)) continue;
       sync();
-      host_.send(Kind::exited, bytes_of(status));
+      host_.send(Kind::exited, body_of(status));
     }
   }
 

@@ -23,12 +23,7 @@ Server::Server(egress::Egress& egress, Service service, std::string authorities)
 Server::~Server() = default;
 
 void Server::serve(Fd client) {
-  // Twice the flows, so that a client past their limit is still told why.
-  if (sessions_.size() >= 2 * egress_.limits().flows) {
-    ++egress_.ledger().counters().failures;
-    return;
-  }
-  sessions_.add(*this, std::move(client));
+  if (egress_.admits_client(sessions_.size())) sessions_.add(*this, std::move(client));
 }
 
 void Server::wind_down() {

@@ -1,9 +1,7 @@
 #include "session.hpp"
 
-#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/ioctl.h>
 
 #include <fmt/core.h>
 
@@ -143,14 +141,11 @@ void Session::advance() {
 /// A close drops what the kernel has not yet sent, if it is a reset or if input follows. No event says when
 /// that is all gone, so it is polled.
 void Session::close_when_delivered() {
-  int unsent = 0;
-  ioctl(client_.fd(), SIOCOUTQNSD, &unsent);
-  std::size_t owed = client_gone_ ? 0 : to_client_.size() + static_cast<std::size_t>(unsent);
+  std::size_t owed = client_gone_ ? 0 : to_client_.size() + bytes_in(client_.fd(), SocketQueue::unsent);
   if (exchange_) owed += exchange_->to_origin.size() + (exchange_->request_complete() ? 0 : 1);
   if (exchange_ && origin_) owed += origin_->upstream().unacknowledged();
   if (owed == 0) return close(failing_);
-  if (std::exchange(owed_, owed) != owed || !client_gone_) progress_time_ = Clock::now();
-  if (Clock::now() - progress_time_ < server_.egress_.limits().delivery_stall) {
+  if (!client_gone_ || progress_.stalled_for(owed) < server_.egress_.limits().delivery_stall) {
     return deadline_.start(std::chrono::milliseconds(20), [this] { advance(); });
   }
   ++server_.egress_.ledger().counters().undelivered_flows;
@@ -159,8 +154,8 @@ void Session::close_when_delivered() {
 
 bool Session::wants_input() const {
   if (closing_) return true;
-  if (exchange_) return !exchange_->request_complete() && exchange_->to_origin.size() < Block::capacity / 2;
-  return !dial_ && to_client_.size() < Block::capacity;
+  if (exchange_) return !exchange_->request_complete() && exchange_->to_origin.size() < Block::usual_size / 2;
+  return !dial_ && to_client_.size() < Block::usual_size;
 }
 
 bool Session::read_client() {
@@ -170,9 +165,8 @@ bool Session::read_client() {
     return true;
   }
   if (!client_readable_) return false;
-  Block block = Block::take();
-  const std::size_t size = std::min(Block::capacity, server_.egress_.budget().window());
-  const Transfer received = Transfer::of(recv(client_.fd(), block.space().data(), size, 0));
+  Block block = server_.egress_.budget().block();
+  const Transfer received = Transfer::of(recv(client_.fd(), block.space().data(), block.capacity(), 0));
   if (received.size > 0) take_input(block.first(received.size));
   if (!client_) return false;
   if (received.size == 0 && !received.would_block()) {
@@ -181,7 +175,7 @@ bool Session::read_client() {
     closing_ = true;
     return false;
   }
-  if (received.size == size) return true;
+  if (received.size == block.capacity()) return true;
   client_readable_ = false;
   client_.when_readable([this] {
     client_readable_ = true;
@@ -193,8 +187,7 @@ bool Session::read_client() {
 void Session::take_input(Bytes data) {
   if (closing_) return;
   unread_.append(reader_.feed(data));
-  if (server_.egress_.budget().exhausted() && reader_.buffered() > 2 * egress::Budget::smallest_window)
-    return close(true);
+  if (!server_.egress_.budget().admits_head(reader_.buffered())) return close(true);
   if (reader_.fault() == wire::HttpReader::Fault::none) return;
   unread_.clear();
   if (exchange_ && responded_) return close(true);
@@ -221,9 +214,8 @@ bool Session::write_origin() {
 
 bool Session::read_origin() {
   if (!origin_ || !origin_readable_ || !to_client_.empty()) return false;
-  Block block = Block::take();
-  const std::size_t size = std::min(Block::capacity, server_.egress_.budget().window());
-  const Transfer received = origin_->receive(block.space().first(size), [this] {
+  Block block = server_.egress_.budget().block();
+  const Transfer received = origin_->receive(block.space(), [this] {
     origin_readable_ = origin_writable_ = true;
     advance();
   });

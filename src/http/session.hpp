@@ -1,6 +1,7 @@
 #pragma once
 
 #include "exchange.hpp"
+#include "pvisor/base/progress.hpp"
 #include "pvisor/http/server.hpp"
 
 namespace pvisor::http {
@@ -69,8 +70,7 @@ class Session final : wire::HttpReader::Handler {
   bool failing_ = false;      // Likewise, and then with a reset.
   bool client_gone_ = false;  // Only what it sent still matters.
   bool origin_was_reset_ = false;
-  std::size_t owed_ = 0;
-  Instant progress_time_;
+  Progress progress_;
   Timer deadline_;
   Lifeline lifeline_;
 };

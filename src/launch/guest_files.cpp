@@ -5,22 +5,17 @@
 
 #include <fmt/core.h>
 
+#include "pvisor/base/places.hpp"
 #include "pvisor/policy/judge.hpp"
 
 namespace pvisor::launch {
 namespace {
 
-std::string own_hostname() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
 /// A name that the run may reach must be asked of the router, which reads the host's file. What is left are
 /// the names of the guest's own loopback.
 std::string guest_hosts(const control::RunSpec& spec) {
   const policy::Judge judge(spec.policy);
-  const std::string hostname = lowercase(own_hostname());
+  const std::string hostname = lowercase(places::hostname());
   const auto is_the_hosts = [&](const std::string& name) {
     const auto host = policy::Host::parse(name);
     if (!host || host->is_localhost()) return false;
@@ -51,7 +46,7 @@ std::string guest_nsswitch() {
 std::string guest_resolv_conf() {
   // With no search line, libc would make one from a dotted hostname.
   return fmt::format("nameserver {}\n{}", guest_network::router.to_string(),
-                     contains(own_hostname(), '.') ? "search pvisor.invalid\n" : "");
+                     contains(places::hostname(), '.') ? "search pvisor.invalid\n" : "");
 }
 
 std::map<Path, std::string> guest_files(const control::RunSpec& spec) {

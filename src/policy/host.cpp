@@ -54,6 +54,10 @@ bool Host::is_localhost() const {
   return name() != nullptr && (*name() == "localhost" || name()->ends_with(".localhost"));
 }
 
+std::optional<Host> Host::alias() const {
+  return address() != nullptr && address()->is_loopback() ? std::optional(localhost()) : std::nullopt;
+}
+
 std::string Host::to_string() const { return name() != nullptr ? *name() : address()->to_string(); }
 
 std::string Destination::to_string() const {

@@ -68,11 +68,8 @@ std::optional<Verdict> Judge::explicit_denial(const Destination& destination) co
   for (const IndexedLayer& layer : layers_) {
     if (const Rule* rule = layer.deny_rule(destination)) return layer.refuse(Reason::explicit_deny, rule);
   }
-  // A workload's connect to loopback carries no name, so a rule against localhost must cover the addresses.
-  const IpAddress* address = destination.host.address();
-  if (address != nullptr && address->is_loopback())
-    return explicit_denial({Host::localhost(), destination.port, destination.transport});
-  return std::nullopt;
+  const auto alias = destination.host.alias();
+  return alias ? explicit_denial({*alias, destination.port, destination.transport}) : std::nullopt;
 }
 
 bool Judge::denies_any_port(const Host& host) const {

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <linux/if_tun.h>
-#include <linux/rtnetlink.h>
+#include <linux/pkt_sched.h>
 #include <net/if.h>
-#include <net/route.h>
 #include <sys/ioctl.h>
 
+#include <bit>
+
+#include "netlink.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/sockets.hpp"
 #include "pvisor/base/text.hpp"
@@ -14,45 +16,37 @@
 namespace pvisor::sandbox {
 namespace {
 
-class Interface {
- public:
-  explicit Interface(const std::string& name)
-      : socket_(check(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket")) {
-    name.copy(request.ifr_name, IFNAMSIZ - 1);
-  }
+constexpr std::uint16_t create_or_replace =
+    NLM_F_CREATE | NLM_F_REPLACE;  // We may have been this guest's network before.
 
-  void apply(unsigned long setting, void* argument = nullptr) {
-    // The route is there already if we have been this guest's network before.
-    if (ioctl(socket_.get(), setting, argument != nullptr ? argument : &request) < 0 && errno != EEXIST)
-      check(-1, "set up the interface {}", request.ifr_name);
-  }
-  void bring_up() {
-    apply(SIOCGIFFLAGS);
-    request.ifr_flags |= IFF_UP;
-    apply(SIOCSIFFLAGS);
-  }
+int index_of(const std::string& name) {
+  const auto index = static_cast<int>(if_nametoindex(name.c_str()));
+  return check(index == 0 ? -1 : index, "find the interface {}", name);
+}
 
-  ifreq request{};
+Attributes link_up(int index) {
+  return Attributes(ifinfomsg{.ifi_index = index, .ifi_flags = IFF_UP, .ifi_change = IFF_UP});
+}
 
- private:
-  Fd socket_;
-};
+/// The link is not a path to probe or to pace packets for, whatever congestion control the host prefers.
+Attributes default_route() {
+  Attributes metrics;
+  metrics.add(RTAX_CC_ALGO, as_bytes("reno"));
+  Attributes route(rtmsg{.rtm_family = AF_INET,
+                         .rtm_table = RT_TABLE_MAIN,
+                         .rtm_protocol = RTPROT_BOOT,
+                         .rtm_type = RTN_UNICAST});
+  return route.add(RTA_GATEWAY, guest_network::router.bytes()).add(RTA_METRICS, metrics.bytes());
+}
 
-sockaddr plain(IpAddress address) { return *SocketAddress({address}).get(); }
-
-/// By netlink, since the ioctl for this is the host's root's alone.
-void set_queue_length(const std::string& name, std::uint32_t packets) {
-  const struct {
-    nlmsghdr header;
-    ifinfomsg interface;
-    rtattr attribute;
-    std::uint32_t value;
-  } request{{sizeof request, RTM_SETLINK, NLM_F_REQUEST},
-            {.ifi_index = static_cast<int>(if_nametoindex(name.c_str()))},
-            {RTA_LENGTH(sizeof packets), IFLA_TXQLEN},
-            packets};
-  const Fd link(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
-  check(send(link.get(), &request, sizeof request, 0), "lengthen the queue of {}", name);
+/// Packets wait in the device's own ring. Past its usual 500, a burst from many flows would be dropped.
+void queue_in_device(int index) {
+  check(change_network(RTM_SETLINK, 0, Attributes(ifinfomsg{.ifi_index = index}).add(IFLA_TXQLEN, 16384)),
+        "lengthen the tun device's queue");
+  // Only to save time, so a kernel without traffic control may refuse it.
+  change_network(
+      RTM_NEWQDISC, create_or_replace,
+      Attributes(tcmsg{.tcm_ifindex = index, .tcm_parent = TC_H_ROOT}).add(TCA_KIND, as_bytes("noqueue")));
 }
 
 Fd listen_on_all(int type) {
@@ -64,7 +58,9 @@ Fd listen_on_all(int type) {
 
 }  // namespace
 
-void bring_up_loopback() { Interface("lo").bring_up(); }
+void bring_up_loopback() {
+  check(change_network(RTM_SETLINK, 0, link_up(index_of("lo"))), "bring up loopback");
+}
 
 void configure_guest_interface(const std::string& name, std::uint16_t mtu) {
   // Only to save packets: the router drops IPv6 whether this works or not.
@@ -73,19 +69,16 @@ void configure_guest_interface(const std::string& name, std::uint16_t mtu) {
       setting) {
     write_all(setting.get(), "1");
   }
-  Interface interface(name);
-  interface.request.ifr_mtu = mtu;
-  interface.apply(SIOCSIFMTU);
-  interface.request.ifr_addr = plain(guest_network::guest);
-  interface.apply(SIOCSIFADDR);
-  interface.request.ifr_netmask = plain(guest_network::netmask);
-  interface.apply(SIOCSIFNETMASK);
-  interface.bring_up();
-  rtentry route{.rt_dst = plain(IpAddress(0)),
-                .rt_gateway = plain(guest_network::router),
-                .rt_genmask = plain(IpAddress(0)),
-                .rt_flags = RTF_UP | RTF_GATEWAY};
-  interface.apply(SIOCADDRT, &route);
+  const int index = index_of(name);
+  check(change_network(RTM_SETLINK, 0, link_up(index).add(IFLA_MTU, mtu)), "bring up {}", name);
+  const ifaddrmsg address{
+      .ifa_family = AF_INET,
+      .ifa_prefixlen = static_cast<std::uint8_t>(std::popcount(guest_network::netmask.v4())),
+      .ifa_index = static_cast<std::uint32_t>(index)};
+  check(change_network(RTM_NEWADDR, create_or_replace,
+                       Attributes(address).add(IFA_LOCAL, guest_network::guest.bytes())),
+        "give {} its address", name);
+  check(change_network(RTM_NEWROUTE, create_or_replace, default_route()), "give {} its route", name);
 }
 
 Fd make_tun(std::uint16_t mtu) {
@@ -96,14 +89,14 @@ Fd make_tun(std::uint16_t mtu) {
       fail("it has a network already; start its container with --network none");
   }
   Fd device(check(open("/dev/net/tun", O_RDWR | O_CLOEXEC), "open /dev/net/tun"));
-  Interface interface(name);
-  interface.request.ifr_flags = IFF_TUN | IFF_NO_PI | IFF_VNET_HDR;
-  check(ioctl(device.get(), TUNSETIFF, &interface.request), "make a tun device");
+  ifreq request{.ifr_ifru = {.ifru_flags = IFF_TUN | IFF_NO_PI | IFF_VNET_HDR}};
+  name.copy(request.ifr_name, IFNAMSIZ - 1);
+  check(ioctl(device.get(), TUNSETIFF, &request), "make a tun device");
   check(ioctl(device.get(), TUNSETOFFLOAD, TUN_F_CSUM | TUN_F_TSO4), "turn on the tun device's offloads");
   // Closing a device that is not persistent blocks for tens of milliseconds, and with it every run in the
   // engine.
   check(ioctl(device.get(), TUNSETPERSIST, 1), "make the tun device persistent");
-  set_queue_length(name, 16384);  // Past the usual 500, a burst from many flows would be dropped.
+  queue_in_device(index_of(name));
   configure_guest_interface(name, mtu);
   return device;
 }

@@ -45,7 +45,7 @@ bool Flow::input(const Segment& segment) {
 
 void Flow::on_data(Bytes data) {
   taken_in_turn_ += data.size();
-  may_delay_ack_ = std::exchange(answered_, false);
+  may_delay_ack_ = std::exchange(guests_turn_, false);
   taken_unanswered_ = (may_delay_ack_ ? 0 : taken_unanswered_) + data.size();
   relay_->from_guest(data);
 }
@@ -70,10 +70,10 @@ std::size_t Flow::room() {
   return 0;
 }
 
-void Flow::deliver(egress::Block block, std::size_t size) {
-  answered_ = true;
+void Flow::deliver(egress::Block block, std::size_t size, bool last) {
+  guests_turn_ = true;
   tcp_->offer_window(relay_->backlog());
-  tcp_->write(std::move(block), size);
+  tcp_->write(std::move(block), size, last);
 }
 
 void Flow::on_advanced() {
@@ -81,9 +81,8 @@ void Flow::on_advanced() {
   // In an exchange of requests and replies, the reply can carry the ACK. Well into an upload, the guest's
   // window is wide enough that few will do.
   const std::size_t owed = tcp_->unacknowledged_input();
-  const bool in_bulk = taken_unanswered_ > 4 * egress::Budget::largest_window && relay_->backlog() == 0 &&
-                       !flows_.egress_.budget().exhausted();
-  if (owed > 0 && owed < (in_bulk ? 2 * bytes_per_turn : (may_delay_ack_ ? 1024 : 0))) {
+  const bool in_bulk = taken_unanswered_ > egress::Budget::largest_window && relay_->backlog() == 0;
+  if (owed > 0 && owed < (in_bulk ? tcp_->offered_window() / 4 : (may_delay_ack_ ? 1024 : 0))) {
     flows_.acknowledge_later(*this);
   } else {
     owing_ack.unlink();
@@ -97,7 +96,9 @@ void Flow::on_advanced() {
 }
 
 void Flow::acknowledge() {
+  // The guest may have been waiting for this, as one with a small send buffer does.
   may_delay_ack_ = false;
+  taken_unanswered_ = 0;
   tcp_->acknowledge();
 }
 

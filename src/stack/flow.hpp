@@ -36,6 +36,7 @@ class Flow final : Tcp::Owner, egress::Relay::Guest {
   Hook starved;
   Hook owing_ack;
   Hook half_closed;
+  Instant owing_since;
 
  private:
   void on_opened(egress::Opened opened);
@@ -48,7 +49,7 @@ class Flow final : Tcp::Owner, egress::Relay::Guest {
   void on_reset() override { relay_->guest_reset(); }
 
   std::size_t room() override;
-  void deliver(egress::Block block, std::size_t size) override;
+  void deliver(egress::Block block, std::size_t size, bool last) override;
   void deliver_end() override { tcp_->finish(); }
   bool caught_up() override { return !tcp_->awaits_guest(); }
   void on_advanced() override;
@@ -62,7 +63,7 @@ class Flow final : Tcp::Owner, egress::Relay::Guest {
   std::optional<egress::Relay> relay_;
   std::size_t taken_in_turn_ = 0;
   bool has_ports_ = true;
-  bool answered_ = false;  // The upstream sent data since the guest last did.
+  bool guests_turn_ = true;  // It has sent no data since the upstream last did.
   bool may_delay_ack_ = false;
   Instant next_probe_;
   std::size_t taken_unanswered_ = 0;

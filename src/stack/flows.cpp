@@ -4,6 +4,8 @@ namespace pvisor::stack {
 
 using namespace std::chrono_literals;
 
+constexpr auto shortest_ack_delay = 2ms;
+
 Flows::Flows(egress::Egress& egress, const Link& link, std::uint16_t mtu, Transmit transmit)
     : egress_(egress),
       link_(link),
@@ -42,10 +44,20 @@ void Flows::tick_later(Flow& flow) {
   if (!tick_.running()) tick_.start(Tcp::tick_interval, [this] { ticking_.drain(&Flow::tick); });
 }
 
-/// Far below the 40 ms of Linux's own delay, for the sake of a guest that uses Nagle's algorithm.
 void Flows::acknowledge_later(Flow& flow) {
+  if (flow.owing_ack.is_linked()) return;
   owing_ack_.add(flow);
-  if (!ack_delay_.running()) ack_delay_.start(2ms, [this] { owing_ack_.drain(&Flow::acknowledge); });
+  flow.owing_since = Clock::now();
+  ++acks_delayed_;
+  if (!ack_delay_.running()) ack_delay_.start(shortest_ack_delay, [this] { send_delayed_acks(); });
+}
+
+/// A guest that uses Nagle's algorithm waits for these, so on a quiet link the delay is short. The busier the
+/// link, the longer a reply takes to come and carry the ACK, so there it grows to Linux's own 40 ms.
+void Flows::send_delayed_acks() {
+  const Instant due = Clock::now() - std::min(std::exchange(acks_delayed_, 0), 40U) * 1ms;
+  owing_ack_.drain_while([&](const Flow& flow) { return flow.owing_since <= due; }, &Flow::acknowledge);
+  if (!owing_ack_.empty()) ack_delay_.start(shortest_ack_delay, [this] { send_delayed_acks(); });
 }
 
 /// Linux forgets a closed socket after a minute and tells nobody. Its flow would wait for the upstream for

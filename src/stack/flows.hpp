@@ -45,6 +45,17 @@ class Flows {
       }
     }
 
+    /// Likewise, from the front for as long as `is_due` holds.
+    template <typename IsDue>
+    void drain_while(IsDue is_due, void (Flow::*work)()) {
+      while (!list_.empty() && is_due(list_.front())) {
+        Flow& flow = list_.front();
+        list_.pop_front();
+        (flow.*work)();
+      }
+    }
+    bool empty() const { return list_.empty(); }
+
    private:
     using List = boost::intrusive::list<Flow, boost::intrusive::member_hook<Flow, Flow::Hook, hook>,
                                         boost::intrusive::constant_time_size<false>>;
@@ -55,6 +66,7 @@ class Flows {
   void advance_on_relief(Flow& flow) { starved_.add(flow); }
   void tick_later(Flow& flow);
   void acknowledge_later(Flow& flow);
+  void send_delayed_acks();
   void probe_later(Flow& flow);
 
   egress::Egress& egress_;
@@ -62,6 +74,7 @@ class Flows {
   std::uint16_t mtu_;
   Transmit transmit_;
   bool opening_ = true;
+  unsigned acks_delayed_ = 0;  // Since `send_delayed_acks`.
   Queue<&Flow::touched> touched_;
   Queue<&Flow::starved> starved_;
   Queue<&Flow::ticking> ticking_;

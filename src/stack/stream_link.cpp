@@ -18,7 +18,7 @@ class StreamLink final : public Link {
   StreamLink(Reactor& reactor, Fd socket, std::uint16_t mtu)
       : reactor_(reactor), socket_(reactor, std::move(socket)), mtu_(mtu), release_(reactor) {
     set_nonblocking(socket_.fd());
-    set_option(socket_.fd(), SOL_SOCKET, SO_SNDBUF, congested_at);
+    set_option(socket_.fd(), SOL_SOCKET, SO_SNDBUF, full_at / 2);
   }
 
   void start(Receiver& receiver) override {

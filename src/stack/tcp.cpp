@@ -16,8 +16,8 @@ namespace pvisor::stack {
 using wire::Segment;
 
 static_assert(TCP_MSS + wire::ipv4_header_size + wire::tcp_header_size == guest_network::largest_mtu);
-static_assert(TCP_WND == egress::Budget::largest_window && TCP_WND <= (0xffffU << TCP_RCV_SCALE));
-static_assert(TCP_SND_BUF >= egress::Budget::largest_window + egress::Block::capacity);
+static_assert(TCP_WND <= egress::Budget::largest_window && TCP_WND <= (0xffffU << TCP_RCV_SCALE));
+static_assert(TCP_SND_BUF >= egress::Budget::largest_window + egress::Block::bulk_size);
 static_assert(TCP_SND_QUEUELEN < TCP_SNDQUEUELEN_OVERFLOW);
 static_assert(TCP_SLOW_INTERVAL == Tcp::tick_interval.count());
 
@@ -218,10 +218,10 @@ std::size_t Tcp::room() const {
   return room >= std::min<std::size_t>(guest_mss_, largest_guest_window_ / 2) ? room : 0;
 }
 
-void Tcp::write(egress::Block block, std::size_t size) {
+void Tcp::write(egress::Block block, std::size_t size, bool last) {
   if (closed()) return;
   // A few bytes are copied, so that they don't pin a whole block.
-  const bool lend = size >= egress::Block::capacity / 4;
+  const bool lend = size >= block.capacity() / 4;
   const Turn turn(*this);
   for (Bytes rest = block.first(size); !rest.empty();) {
     const auto part = static_cast<u16_t>(std::min<std::size_t>(rest.size(), TCP_MSS));
@@ -230,10 +230,10 @@ void Tcp::write(egress::Block block, std::size_t size) {
   }
   written_ += size;
   if (lend) {
+    lent_slack_ += block.capacity() - size;
     lent_.push_back({std::move(block), size, written_});
-    lent_slack_ += egress::Block::capacity - size;
   }
-  tcp_output(pcb_);
+  if (!last) tcp_output(pcb_);
 }
 
 void Tcp::finish() {
@@ -253,7 +253,10 @@ void Tcp::reset() {
 
 void Tcp::offer_window(std::size_t backlog) {
   if (closed()) return;
-  std::size_t window = budget_.window() - std::min(backlog, budget_.window());
+  // A tap device queues 1,000 packets and drops the rest, and each loss costs the whole window again.
+  constexpr std::size_t most_segments = 720;
+  const std::size_t widest = std::min({budget_.window(), std::size_t{TCP_WND}, most_segments * own_mss_});
+  std::size_t window = widest - std::min(backlog, widest);
   // What was offered stands, unless the run is out of memory. The guest then sends again what we drop.
   if (!budget_.exhausted() && TCP_SEQ_GT(pcb_->rcv_ann_right_edge, pcb_->rcv_nxt)) {
     window = std::max<std::size_t>(window, pcb_->rcv_ann_right_edge - pcb_->rcv_nxt);
@@ -261,6 +264,8 @@ void Tcp::offer_window(std::size_t backlog) {
   pcb_->rcv_wnd = pcb_->rcv_ann_wnd =
       static_cast<tcpwnd_size_t>(std::min<std::size_t>(window, TCP_WND_MAX(pcb_)));
 }
+
+std::size_t Tcp::offered_window() const { return closed() ? 0 : pcb_->rcv_wnd; }
 
 std::size_t Tcp::unacknowledged_input() const { return closed() ? 0 : pcb_->rcv_nxt - acknowledged_; }
 
@@ -299,7 +304,7 @@ void Tcp::tick() {
 void Tcp::tidy() {
   const std::size_t queued = closed() ? 0 : TCP_SND_BUF - pcb_->snd_buf;
   for (; !lent_.empty() && lent_.front().end <= written_ - queued; lent_.pop_front()) {
-    lent_slack_ -= egress::Block::capacity - lent_.front().size;
+    lent_slack_ -= lent_.front().block.capacity() - lent_.front().size;
   }
   constexpr std::size_t cost_of_a_pbuf = 128;
   charge_.set(queued + lent_slack_ + (closed() ? 0 : pcb_->snd_queuelen * cost_of_a_pbuf));

@@ -38,12 +38,14 @@ class Tcp {
 
   /// How much `write` can send at once. What can't be sent yet stays in the upstream's socket.
   std::size_t room() const;
-  void write(egress::Block block, std::size_t size);
+  /// The `last` write waits for `finish`, to carry the FIN.
+  void write(egress::Block block, std::size_t size, bool last);
   void finish();
   void reset();
 
   /// Sizes the window for a guest of which `backlog` bytes are still waiting to go upstream.
   void offer_window(std::size_t backlog);
+  std::size_t offered_window() const;
   /// Sends an ACK, if there is data that none has covered or the window has opened.
   void acknowledge();
   /// Data that no ACK has covered yet.

@@ -52,6 +52,7 @@ class TunLink final : public Link {
         receiver_->on_unsupported();
       }
     }
+    if (error == EAGAIN) device_.note_drained();
     receiver_->on_turn_ended();
     if (error != 0 && error != EAGAIN) {
       device_ = {};

@@ -6,6 +6,7 @@
 
 #include "pvisor/base/channel.hpp"
 #include "pvisor/base/error.hpp"
+#include "pvisor/base/places.hpp"
 #include "pvisor/base/process.hpp"
 #include "pvisor/base/signals.hpp"
 #include "pvisor/guest/protocol.hpp"
@@ -14,7 +15,7 @@
 namespace pvisor::vm {
 namespace {
 
-using guest::bytes_of;
+using guest::body_of;
 using guest::Kind;
 
 winsize terminal_size() {
@@ -23,8 +24,8 @@ winsize terminal_size() {
   return size;
 }
 
-/// Copies standard input to a pipe of our own. Waiting on the original would make it non-blocking for the
-/// caller too.
+/// Copies standard input to a pipe of our own. The original can't be made non-blocking, since the caller
+/// shares it.
 int copy_input(int pipe) {
   close_descriptors_except({pipe});
   silence(STDOUT_FILENO);
@@ -92,16 +93,14 @@ class Operator {
     for (const std::string& variable : machine.environment) guest_.send(Kind::variable, variable);
     for (const auto& [path, content] : machine.files) guest_.send(Kind::file, path.native() + '\0' + content);
     for (const Path& path : shared_paths(machine)) guest_.send(Kind::share, path.native());
-    for (const std::uint16_t port : machine.host_ports) guest_.send(Kind::host_port, bytes_of(port));
+    for (const std::uint16_t port : machine.host_ports) guest_.send(Kind::host_port, body_of(port));
     guest_.send(Kind::workspace, machine.workspace.native());
-    std::array<char, 256> hostname{};
-    gethostname(hostname.data(), hostname.size() - 1);
-    guest_.send(Kind::hostname, hostname.data());
+    guest_.send(Kind::hostname, places::hostname());
     const winsize size = terminal_size();
-    guest_.send(Kind::start, bytes_of(guest::Start{geteuid(), getegid(), umask(0),
-                                                   machine.link ? machine.mtu : std::uint16_t{0}, size.ws_row,
-                                                   size.ws_col, has_terminal_, isatty(STDERR_FILENO) == 1,
-                                                   machine.rootfs.has_value(), ignored_signals()}));
+    guest_.send(Kind::start, body_of(guest::Start{geteuid(), getegid(), umask(0),
+                                                  machine.link ? machine.mtu : std::uint16_t{0}, size.ws_row,
+                                                  size.ws_col, has_terminal_, isatty(STDERR_FILENO) == 1,
+                                                  machine.rootfs.has_value(), ignored_signals()}));
   }
 
   void on_message(const Message& message) {
@@ -111,7 +110,7 @@ class Operator {
     if (kind == Kind::output || kind == Kind::error_output) {
       const std::size_t stream = kind == Kind::output ? STDOUT_FILENO : STDERR_FILENO;
       if (!write_all(static_cast<int>(stream), message.body))
-        guest_.send(Kind::close_output, bytes_of(stream));
+        guest_.send(Kind::close_output, body_of(stream));
     }
     if (kind == Kind::failed) give_up("the VM could not be set up: " + message.body.substr(0, 500));
     if (kind == Kind::exited) finish(guest::from_bytes<int>(message.body));
@@ -126,6 +125,7 @@ class Operator {
     }
     auto [ours, theirs] = make_pipe();
     input_copier_ = spawn([pipe = theirs.get()] { return copy_input(pipe); });
+    set_nonblocking(ours.get());
     input_ = Watch(reactor_, std::move(ours));
     carry_input();
   }
@@ -141,9 +141,9 @@ class Operator {
 
   void on_signal(int signal) {
     if (signal == SIGPIPE) return;
-    if (signal == SIGWINCH) return guest_.send(Kind::resize, bytes_of(terminal_size()));
+    if (signal == SIGWINCH) return guest_.send(Kind::resize, body_of(terminal_size()));
     if (!input_ && !is_ignored(signal)) return finish(signal);  // There is no command to tell yet.
-    guest_.send(Kind::signal, bytes_of(signal));
+    guest_.send(Kind::signal, body_of(signal));
   }
 
   bool read_log() {

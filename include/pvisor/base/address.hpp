@@ -18,6 +18,7 @@ class IpAddress {
   constexpr IpAddress() = default;
   constexpr explicit IpAddress(std::uint32_t v4) {
     bytes_[10] = bytes_[11] = 0xff;
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < 4; ++i) bytes_[15 - i] = static_cast<std::uint8_t>(v4 >> (8 * i));
   }
   /// From 4 or 16 bytes in network order.

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <endian.h>
+
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -16,6 +19,12 @@ inline Bytes as_bytes(std::string_view text) {
 }
 inline std::string_view as_text(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// A value as it lies in memory.
+template <typename Plain>
+requires std::is_trivially_copyable_v<Plain> Bytes bytes_of(const Plain& value) {
+  return {reinterpret_cast<const std::uint8_t*>(&value), sizeof value};
 }
 
 /// The one way into untrusted bytes. Reading past the end yields zeros and makes `ok` false for good, so a
@@ -45,13 +54,11 @@ class Reader {
 
  private:
   template <std::size_t size>
-  std::uint32_t number() {
+  [[gnu::always_inline]] std::uint32_t number() {
     const Bytes bytes = take(size);
-    if (bytes.empty()) return 0;
     std::uint32_t value = 0;
-#pragma GCC unroll 4
-    for (std::size_t i = 0; i < size; ++i) value = value << 8U | bytes.data()[i];
-    return value;
+    if (!bytes.empty()) std::memcpy(&value, bytes.data(), size);
+    return be32toh(value) >> (32 - 8 * size);
   }
 
   Bytes rest_;

@@ -22,6 +22,6 @@ struct Limits {
 };
 
 /// After about this much, a link or a flow yields the reactor to others.
-constexpr std::size_t bytes_per_turn = std::size_t{128} * 1024;
+constexpr std::size_t bytes_per_turn = std::size_t{512} * 1024;
 
 }  // namespace pvisor

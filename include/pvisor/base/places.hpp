@@ -14,6 +14,8 @@ std::optional<std::string> variable(const char* name);
 /// The whole environment, as NAME=value.
 std::vector<std::string> environment();
 
+std::string hostname();
+
 Path home();
 Path user_config();  ///< $XDG_CONFIG_HOME itself.
 Path runs();         ///< A folder for each run's record.

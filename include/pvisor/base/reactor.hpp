@@ -41,7 +41,7 @@ class Reactor {
 };
 
 /// A descriptor to wait on. Each wait fires once, also on an error or hang-up. A second wait in the same
-/// direction replaces the first one's callback. Waiting makes the descriptor non-blocking.
+/// direction replaces the first one's callback.
 class Watch {
  public:
   Watch() = default;
@@ -57,6 +57,8 @@ class Watch {
   void when_urgent(Callback callback);  ///< POLLPRI
   /// Like `when_readable`, again and again.
   void whenever_readable(Callback callback);
+  /// A read has just failed with EAGAIN. The next wait to read then costs no system call.
+  void note_drained();
   /// Ends the waits and hands the descriptor back, still open.
   Fd release();
 

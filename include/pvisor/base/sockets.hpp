@@ -14,6 +14,10 @@ bool set_option(int socket, int level, int name, int value);
 /// -1 if the socket has no such option, or is no socket.
 int get_option(int socket, int level, int name);
 
+enum class SocketQueue { unread, unsent, unacknowledged };
+/// 0 if the socket has no such queue.
+std::size_t bytes_in(int socket, SocketQueue queue);
+
 /// Makes the socket's close a reset.
 void reset_on_close(int socket);
 

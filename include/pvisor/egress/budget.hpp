@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "pvisor/base/bytes.hpp"
+#include "pvisor/egress/block.hpp"
 
 namespace pvisor::egress {
 
@@ -14,7 +14,7 @@ class Budget {
   /// Whatever the others hold, a flow may hold this much each way. Stuck flows slow the rest, but never stop
   /// them.
   static constexpr std::size_t smallest_window = 4096;
-  static constexpr std::size_t largest_window = std::size_t{1} << 20;
+  static constexpr std::size_t largest_window = std::size_t{4} << 20;
 
   explicit Budget(std::size_t limit) : limit_(limit) {}
 
@@ -23,6 +23,11 @@ class Budget {
   std::size_t window() const {
     return std::clamp((limit_ - std::min(used_, limit_)) / 16, smallest_window, largest_window);
   }
+  /// For one read, of at most a window.
+  Block block(std::size_t wanted = Block::usual_size) const { return Block(std::min(wanted, window())); }
+  /// A window doesn't bound what a parser holds of a head. Without memory to spare, it gets room for a usual
+  /// one.
+  bool admits_head(std::size_t held) const { return !exhausted() || held <= 2 * smallest_window; }
   std::size_t peak() const { return peak_; }
 
   /// One holder's share.
@@ -47,27 +52,6 @@ class Budget {
   std::size_t limit_;
   std::size_t used_ = 0;
   std::size_t peak_ = 0;
-};
-
-/// A buffer for one read, from a pool. A flow holds one only while it has data.
-class Block {
- public:
-  /// Two of the largest TCP segments.
-  static constexpr std::size_t capacity = std::size_t{2} * 65480;
-
-  Block() = default;
-  static Block take();
-
-  explicit operator bool() const { return storage_ != nullptr; }
-  MutableBytes space() { return {storage_.get(), capacity}; }
-  Bytes first(std::size_t size) const { return {storage_.get(), size}; }
-
- private:
-  struct Recycle {
-    void operator()(std::uint8_t* storage) const;
-  };
-
-  std::unique_ptr<std::uint8_t, Recycle> storage_;
 };
 
 }  // namespace pvisor::egress

@@ -49,6 +49,8 @@ class Egress {
   /// Offers a service on a TCP port of the router. It gets one end of a stream for each flow.
   void serve(std::uint16_t port, std::function<void(Fd)> service) { services_[port] = std::move(service); }
   void serve_dns(Fd stream);
+  /// Whether one of our services, with `open` clients, may take another. A refusal is counted.
+  bool admits_client(std::size_t open);
 
   /// Also cuts the open flows that a deny rule now covers. Bandwidth limits stay as they were.
   void change_policy(policy::Policy policy);

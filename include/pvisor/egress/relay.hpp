@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "pvisor/base/progress.hpp"
 #include "pvisor/egress/budget.hpp"
 #include "pvisor/egress/upstream.hpp"
 
@@ -19,7 +20,8 @@ class Relay {
    public:
     /// How much it can take now. After returning 0 it must call `advance` when that changes.
     virtual std::size_t room() = 0;
-    virtual void deliver(Block block, std::size_t size) = 0;
+    /// If it is the `last`, `deliver_end` follows at once.
+    virtual void deliver(Block block, std::size_t size, bool last) = 0;
     virtual void deliver_end() = 0;
     /// Whether all that was delivered has arrived.
     virtual bool caught_up() = 0;
@@ -68,14 +70,14 @@ class Relay {
   bool refused_ = false;
   bool awaiting_room_ = true;       // In the guest.
   bool awaiting_upstream_ = false;  // For it to take more.
+  bool in_bulk_ = false;            // The last read was large, so the next may be.
   bool upstream_read_out_ = false;
   int upstream_error_ = 0;
   bool ended_ = false;
 
   std::uint64_t taken_ = 0;  // From the guest.
   std::uint64_t discarded_ = 0;
-  std::uint64_t progress_ = 0;
-  Instant progress_time_;
+  Progress progress_;
   Duration poll_interval_{};
   Timer poll_;
 };

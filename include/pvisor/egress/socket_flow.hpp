@@ -17,7 +17,7 @@ class SocketFlow final : public Operation, Relay::Guest {
 
  private:
   std::size_t room() override;
-  void deliver(Block block, std::size_t size) override { write(block.first(size)); }
+  void deliver(Block block, std::size_t size, bool /*last*/) override { write(block.first(size)); }
   void deliver_end() override;
   bool caught_up() override;
   void on_advanced() override;

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "pvisor/base/bytes.hpp"
+
 /// What the VM's init and its operator on the host say to each other, over a virtio serial port.
 namespace pvisor::guest {
 
@@ -51,8 +53,8 @@ struct Start {
 // Both ends are built from the same source for the same processor, so a plain struct travels as it is.
 
 template <typename Plain>
-std::string_view bytes_of(const Plain& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
+std::string_view body_of(const Plain& value) {
+  return as_text(bytes_of(value));
 }
 
 template <typename Plain>

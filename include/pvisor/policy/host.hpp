@@ -27,6 +27,9 @@ class Host {
   const IpAddress* address() const { return std::get_if<IpAddress>(&value_); }
   /// "localhost" and the names below it, which are never sent to a resolver.
   bool is_localhost() const;
+  /// "localhost" for a loopback address. A connect to one carries no name, so what is set against that name
+  /// must cover the address.
+  std::optional<Host> alias() const;
   std::string to_string() const;
 
   bool operator==(const Host&) const = default;

@@ -33,9 +33,9 @@
 #define TCP_MSS 65480
 #define TCP_CALCULATE_EFF_SEND_MSS 0
 #define LWIP_WND_SCALE 1
-#define TCP_RCV_SCALE 5
-#define TCP_WND (1 << 20)
-#define TCP_SND_BUF (2 << 20)
+#define TCP_RCV_SCALE 6
+#define TCP_WND (2 << 20)
+#define TCP_SND_BUF (8 << 20)
 #define TCP_SND_QUEUELEN 8192
 #define TCP_SNDLOWAT 1
 #define TCP_OVERSIZE 0
