@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -59,6 +60,11 @@ void make_private_directories(const Path& path) {
 
 bool is_within(const Path& path, const Path& folder) {
   return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+}
+
+Fd locate(const Path& path, std::uint64_t resolve, int start) {
+  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = resolve};
+  return Fd(static_cast<int>(syscall(SYS_openat2, start, path.c_str(), &how, sizeof how)));
 }
 
 Path path_of(const Fd& fd) { return fmt::format("/proc/self/fd/{}", fd.get()); }

@@ -73,6 +73,21 @@ std::optional<std::uint64_t> parse_number(std::string_view text, int base) {
   return value;
 }
 
+std::optional<Quantity> split_quantity(std::string_view text) {
+  text = trim(text);
+  double amount = 0;
+  const auto number =
+      std::from_chars(text.data(), text.data() + text.size(), amount, std::chars_format::fixed);
+  if (number.ec != std::errc()) return std::nullopt;
+  return Quantity{amount, trim(text.substr(static_cast<std::size_t>(number.ptr - text.data())))};
+}
+
+std::string escape(std::string_view text, std::string_view special) {
+  std::string escaped;
+  for (const char c : text) escaped.append(contains(special, c) ? "\\" : "") += c;
+  return escaped;
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {

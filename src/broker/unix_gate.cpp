@@ -1,8 +1,6 @@
 #include "unix_gate.hpp"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -19,12 +17,7 @@ SocketAddress address_through(const Fd& file) {
 }
 
 /// An allowed path had its links resolved at the start. One that is there now may be the workload's.
-Fd open_allowed(const Path& path) {
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-  return Fd(path.is_absolute()
-                ? static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how))
-                : -1);
-}
+Fd open_allowed(const Path& path) { return path.is_absolute() ? locate(path, RESOLVE_NO_SYMLINKS) : Fd(); }
 
 /// A datagram connect tells a dead socket file from a live one, and the listener sees nothing of it.
 bool is_stale(const Fd& file) {
@@ -67,9 +60,7 @@ Fd UnixGate::find(const Call& call, const std::string& path) {
     return Fd(open(call.proc(path.substr(own.size())).c_str(), flags));
   const bool absolute = path.starts_with('/');
   const Fd start(open(call.proc(absolute ? "root" : "cwd").c_str(), O_PATH | O_CLOEXEC));
-  if (!start) return {};
-  open_how how{.flags = static_cast<std::uint64_t>(flags), .resolve = absolute ? RESOLVE_IN_ROOT : 0U};
-  return Fd(static_cast<int>(syscall(SYS_openat2, start.get(), path.c_str(), &how, sizeof how)));
+  return start ? locate(path, absolute ? RESOLVE_IN_ROOT : 0U, start.get()) : Fd();
 }
 
 void UnixGate::note_inside(Fd file) {

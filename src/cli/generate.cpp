@@ -7,13 +7,6 @@
 namespace pvisor::cli {
 namespace {
 
-/// With a backslash before each of `special`.
-std::string escape(std::string_view text, std::string_view special) {
-  std::string escaped;
-  for (const char c : text) escaped.append(contains(special, c) ? "\\" : "") += c;
-  return escaped;
-}
-
 /// The words that a flag takes, if it takes one of a few.
 std::string choices_of(const Flag& flag) {
   return contains(flag.value_name, '|') && !contains(flag.value_name, '[')

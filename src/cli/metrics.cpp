@@ -7,11 +7,7 @@
 namespace pvisor::cli {
 namespace {
 
-std::string label_value(std::string_view text) {
-  std::string escaped;
-  for (const char c : printable(text)) escaped.append(c == '"' || c == '\\' ? "\\" : "") += c;
-  return escaped;
-}
+std::string label_value(std::string_view text) { return escape(printable(text), "\"\\"); }
 
 int metrics(const Arguments& /*arguments*/) {
   std::vector<record::RunRecord> live;

@@ -1,6 +1,5 @@
 #include "values.hpp"
 
-#include <charconv>
 #include <map>
 
 #include "pvisor/base/places.hpp"
@@ -10,14 +9,10 @@ namespace {
 
 /// A number followed by one of `units`, times that unit's factor. Nothing if it is neither.
 std::optional<double> parse_quantity(std::string_view text, const std::map<std::string, double>& units) {
-  text = trim(text);
-  double amount = 0;
-  const auto number =
-      std::from_chars(text.data(), text.data() + text.size(), amount, std::chars_format::fixed);
-  const auto unit =
-      units.find(lowercase(trim(text.substr(static_cast<std::size_t>(number.ptr - text.data())))));
-  if (number.ec != std::errc() || unit == units.end()) return std::nullopt;
-  return amount * unit->second;
+  const auto quantity = split_quantity(text);
+  const auto unit = quantity ? units.find(lowercase(quantity->unit)) : units.end();
+  if (unit == units.end()) return std::nullopt;
+  return quantity->amount * unit->second;
 }
 
 }  // namespace

@@ -26,22 +26,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Question, id, target, once)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, run_id, policy, limits, answers, resolver, parents, mtu, ask,
                                    pcap, token, routes, capture_level, authorities)
 
-namespace {
-
-/// No message has one, and turning a large one into an integer is undefined.
-bool has_fraction(const Json& message) {
-  for (std::vector<const Json*> unseen{&message}; !unseen.empty();) {
-    const Json& value = *unseen.back();
-    unseen.pop_back();
-    if (value.is_number_float()) return true;
-    if (!value.is_structured()) continue;
-    for (const Json& member : value) unseen.push_back(&member);
-  }
-  return false;
-}
-
-}  // namespace
-
 Greeting Greeting::own() { return {.network = std::filesystem::read_symlink("/proc/self/ns/net")}; }
 
 template <typename Body>
@@ -51,9 +35,7 @@ std::string encode(const Body& body) {
 
 template <typename Body>
 Body decode(std::string_view text) try {
-  const Json message = Json::parse(text);
-  if (has_fraction(message)) fail("a control message has a number that is not whole");
-  return message.get<Body>();
+  return at_place("a control message was malformed", [&] { return parse_own_json(text).get<Body>(); });
 } catch (const Json::exception& error) {
   // Not the library's text, which quotes the message, and a message may hold keys.
   fail("a control message was malformed (JSON error {})", error.id);

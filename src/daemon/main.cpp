@@ -1,6 +1,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "decision_log.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/listener.hpp"
 #include "pvisor/base/process.hpp"

@@ -1,15 +1,11 @@
 #include "service.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/file.h>
-#include <syslog.h>
 #include <unistd.h>
 
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <systemd/sd-daemon.h>
-#include <systemd/sd-journal.h>
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/places.hpp"
@@ -34,36 +30,6 @@ Fd open_control_socket() {
   Fd socket = listen_on_path(*path);
   check(socket.get(), "listen on {}", path->native());
   return socket;
-}
-
-DecisionLog::DecisionLog() : to_journal_(places::variable("JOURNAL_STREAM").has_value()) {
-  spdlog::set_default_logger(spdlog::stderr_logger_st("pvisord"));
-  spdlog::set_pattern(to_journal_ ? "%v" : "%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
-}
-
-void DecisionLog::write(const std::string& run_id, const record::Event& event) {
-  if (event.kind == record::Event::Kind::close) return;
-  if (const Instant now = Clock::now(); now - second_ >= std::chrono::seconds(1)) {
-    second_ = now;
-    written_ = 0;
-  }
-  // A reader that has stopped must not stop every run.
-  pollfd log{.fd = STDERR_FILENO, .events = POLLOUT};
-  if (++written_ > most_per_second || poll(&log, 1, 0) != 1) return;
-
-  const std::string text = printable(event.describe());
-  const bool allowed = event.verdict == record::Event::Verdict::allowed;
-  const int sent =
-      !to_journal_
-          ? -1
-          : sd_journal_send("MESSAGE=%s", text.c_str(), "PRIORITY=%d", allowed ? LOG_INFO : LOG_NOTICE,
-                            "PVISOR_RUN_ID=%s", run_id.c_str(), "PVISOR_KIND=%s",
-                            std::string(name_of(event.kind)).c_str(), "PVISOR_HOST=%s",
-                            printable(event.host).c_str(), "PVISOR_PORT=%d", event.port, "PVISOR_VERDICT=%s",
-                            std::string(name_of(event.verdict)).c_str(), "PVISOR_REASON=%s",
-                            std::string(event.reason ? name_of(*event.reason) : "").c_str(), "PVISOR_RULE=%s",
-                            printable(event.rule).c_str(), nullptr);
-  if (sent < 0) spdlog::info("{} {}", printable(run_id), text);
 }
 
 void announce_ready() {

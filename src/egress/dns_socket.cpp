@@ -38,7 +38,7 @@ void DnsSocket::receive() {
   iovec data{query.data(), query.size()};
   Envelope envelope;
   msghdr message = envelope.around(data);
-  const ssize_t size = recvmsg(socket_.fd(), &message, 0);
+  const ssize_t size = recvmsg(socket_.fd(), &message, MSG_DONTWAIT);
   if (size < 0) return;
   envelope.sender.size = message.msg_namelen;
   envelope.control_size = message.msg_controllen;
@@ -46,7 +46,7 @@ void DnsSocket::receive() {
                      lifeline_.guard([this, envelope](Bytes reply) mutable {
                        iovec answer{const_cast<std::uint8_t*>(reply.data()), reply.size()};
                        const msghdr back = envelope.around(answer);
-                       sendmsg(socket_.fd(), &back, 0);
+                       sendmsg(socket_.fd(), &back, MSG_DONTWAIT);
                      }));
 }
 

@@ -27,7 +27,8 @@ void SocketFlow::write(Bytes more) {
   const bool direct = unsent_.empty();
   if (!direct) unsent_.append(more);
   const Bytes data = direct ? more : unsent_.front();
-  const Transfer sent = Transfer::of(send(socket_.fd(), data.data(), data.size(), MSG_NOSIGNAL));
+  const Transfer sent =
+      Transfer::of(send(socket_.fd(), data.data(), data.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
   // What the guest wrote before it reset is still there to be read, so the reading side tells the relay.
   broken_ = sent.error != 0 && !sent.would_block();
   if (direct) {
@@ -65,7 +66,8 @@ void SocketFlow::on_advanced() {
 void SocketFlow::read() {
   reading_ = false;
   Block block = budget_.block();
-  const Transfer received = Transfer::of(recv(socket_.fd(), block.space().data(), block.capacity(), 0));
+  const Transfer received =
+      Transfer::of(recv(socket_.fd(), block.space().data(), block.capacity(), MSG_DONTWAIT));
   if (received.size > 0) {
     relay_.from_guest(block.first(received.size));
   } else if (!received.would_block()) {

@@ -4,24 +4,28 @@ namespace pvisor::gateway {
 
 using policy::CaptureLevel;
 
-Call::Call(record::Ledger& ledger, const Setup& setup, const policy::ModelRoute& route,
-           const wire::HttpHead& head, const std::string& model, const Json& request)
+constexpr std::size_t longest_name = 1024;
+
+Call::Call(record::Ledger& ledger, const Setup& setup, egress::Budget& budget,
+           const policy::ModelRoute& route, const wire::HttpHead& head, const std::string& model,
+           std::string_view request)
     : ledger_(ledger),
       setup_(setup),
+      budget_(budget),
       provider_(route.provider),
       redactor_(route.api_key),
       line_{{"time_unix_ms", unix_ms()},
             {"run_id", setup.run_id},
             {"provider", route.provider},
             {"route", route.models},
-            {"model", model},
+            {"model", model.substr(0, longest_name)},
             {"method", head.method},
-            {"path", head.target.substr(0, head.target.find('?'))},
+            {"path", head.target.substr(0, std::min(head.target.find('?'), longest_name))},
             {"status", nullptr},
             {"streamed", false},
-            {"complete", false}} {
-  if (setup.level != CaptureLevel::summary)
-    line_["request"] = setup.level == CaptureLevel::full ? request : dialogue_of(request);
+            {"complete", false}},
+      charge_(budget) {
+  if (setup.level != CaptureLevel::summary) keep(request_, request);
 }
 
 Call::~Call() { record(); }
@@ -38,15 +42,22 @@ bool Call::on_head(wire::HttpHead& head) {
   return lowercase(head.field("Content-Encoding").value_or("identity")) == "identity";
 }
 
-std::string Call::keep(std::string piece) {
+void Call::keep(std::string& kept, std::string_view more) {
+  if (budget_.exhausted()) line_["truncated"] = true;
+  if (line_.contains("truncated")) return;
+  kept += more;
+  charge_.set(request_.capacity() + reply_.capacity());
+}
+
+std::string Call::keep_reply(std::string piece) {
   if (reply_.size() + piece.size() > largest_kept_reply) line_["truncated"] = true;
-  if (!line_.contains("truncated")) reply_ += piece;
+  keep(reply_, piece);
   return piece;
 }
 
 std::string Call::on_end() {
   line_["complete"] = true;
-  return keep(redactor_.finish());
+  return keep_reply(redactor_.finish());
 }
 
 void Call::on_failure(const http::Reply& reply) { line_["error"] = trim(reply.body); }
@@ -62,8 +73,13 @@ void Call::record() {
   line_["duration_ms"] = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start_).count();
   line_["input_tokens"] = usage.input_tokens;
   line_["output_tokens"] = usage.output_tokens;
-  if (setup_.level == CaptureLevel::dialogue) line_["response"] = dialogue_of(reply);
-  if (setup_.level == CaptureLevel::full) line_["response"] = reply.is_null() ? Json(reply_) : reply;
+  if (setup_.level == CaptureLevel::dialogue) {
+    line_["request"] = dialogue_of(parse_bounded(request_));
+    line_["response"] = dialogue_of(reply);
+  } else if (setup_.level == CaptureLevel::full) {
+    line_["request"] = parse_bounded(request_);
+    line_["response"] = reply.is_null() ? Json(reply_) : reply;
+  }
   std::string text = to_text(line_);
   redactor_.blot(text);  // A key in pieces, or in escapes, is whole again here.
   setup_.capture(std::move(text) + "\n");

@@ -96,7 +96,7 @@ class Gateway {
                                           name_of(provider), model.substr(0, 200)));
     }
     const policy::Url url = policy::Url::parse(route->upstream).value();
-    auto call = std::make_unique<Call>(ledger_, setup_, *route, head, model, request);
+    auto call = std::make_unique<Call>(ledger_, setup_, *kept_, *route, head, model, body);
 
     // Nothing that the workload sent has a say in where the key goes.
     head.target = upstream_path(provider, url.path, head.target);
@@ -115,6 +115,8 @@ class Gateway {
 
   record::Ledger& ledger_;
   Setup setup_;
+  /// For what the calls under way keep for the record. Past it, they pass whole and are kept in part.
+  std::unique_ptr<egress::Budget> kept_ = std::make_unique<egress::Budget>(std::size_t{128} << 20);
 };
 
 }  // namespace

@@ -2,14 +2,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "executors.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/process.hpp"
 #include "pvisor/base/signals.hpp"
 #include "pvisor/base/sockets.hpp"
 #include "pvisor/launch/launch.hpp"
-#include "pvisor/sandbox/interfaces.hpp"
-#include "pvisor/sandbox/namespaces.hpp"
+#include "ways_in.hpp"
 
 namespace pvisor::launch {
 namespace {
@@ -75,33 +73,6 @@ class VmmSocket {
 };
 
 }  // namespace
-
-Message make_tun_in(Reactor& reactor, pid_t process, std::uint16_t mtu) {
-  auto [ours, theirs] = make_socket_pair();
-  const pid_t helper = spawn([&, &socket = theirs] {
-    Reactor own_reactor;
-    Channel parent(own_reactor, std::move(socket));
-    std::vector<Fd> ends;
-    std::string problem;
-    try {
-      sandbox::enter_network_of(process);
-      sandbox::bring_up_loopback();
-      ends.push_back(at_place(fmt::format("process {}", process), [&] { return sandbox::make_tun(mtu); }));
-      for (Fd& dns : sandbox::listen_for_dns()) ends.push_back(std::move(dns));
-    } catch (const Error& error) {
-      problem =
-          error.what();  // With the device made, it only means that the guest has a resolver of its own.
-    }
-    parent.send(InitKind::prepared, problem, std::move(ends));
-    return 0;
-  });
-  theirs.reset();
-  auto carrier = Channel(reactor, std::move(ours)).await();
-  wait_for_exit(helper);
-  if (!carrier || carrier->descriptors.empty())
-    throw Error(carrier ? carrier->body : "the process that makes the tun device was killed");
-  return std::move(*carrier);
-}
 
 record::RunRecord attach_to_socket(const config::Settings& settings, const Path& path) {
   config::check_for_attach(settings);

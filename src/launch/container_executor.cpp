@@ -8,6 +8,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/places.hpp"
 #include "pvisor/base/process.hpp"
+#include "ways_in.hpp"
 
 namespace pvisor::launch {
 namespace {

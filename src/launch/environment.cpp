@@ -18,6 +18,14 @@ bool is_passed_on(const config::Settings& settings, std::string_view name) {
          contains(spellings("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TZ"), name);
 }
 
+/// A key may have been copied into other variables. One too short to be a secret would match by chance.
+void withhold_key(Strings& environment, const policy::ModelRoute& route) {
+  std::erase_if(environment, [&, key = key_for(route)](const std::string& entry) {
+    return variable_name(entry) == route.api_key_env ||
+           (key.size() >= 8 && entry.find(key) != std::string::npos);
+  });
+}
+
 void point_at_proxy(Strings& environment, const std::string& url) {
   for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}) {
     set_variable(environment, name, url);
@@ -57,19 +65,18 @@ void point_at_gateway(Strings& environment, const policy::ModelRoute& route, con
 
 }  // namespace
 
+std::string key_for(const policy::ModelRoute& route) {
+  return std::string(trim(places::variable(route.api_key_env.c_str()).value_or("")));
+}
+
 Strings workload_environment(const config::Settings& settings, const control::RunSpec& spec,
                              std::optional<std::uint16_t> proxy_port) {
   Strings environment = places::environment();
-  std::erase_if(environment, [&](const std::string& entry) {
-    // A key may have been copied into other variables. One too short to be a secret would match by chance.
-    const auto holds_key = [&](const policy::ModelRoute& route) {
-      const std::string key(trim(places::variable(route.api_key_env.c_str()).value_or("")));
-      return settings.gateway == config::GatewayMode::capture &&
-             (variable_name(entry) == route.api_key_env ||
-              (key.size() >= 8 && entry.find(key) != std::string::npos));
-    };
-    return !is_passed_on(settings, variable_name(entry)) || std::ranges::any_of(settings.routes, holds_key);
-  });
+  std::erase_if(environment,
+                [&](const std::string& entry) { return !is_passed_on(settings, variable_name(entry)); });
+  if (settings.gateway == config::GatewayMode::capture) {
+    for (const policy::ModelRoute& route : settings.routes) withhold_key(environment, route);
+  }
   if (proxy_port)
     point_at_proxy(environment, fmt::format("http://pvisor:{}@127.0.0.1:{}", spec.token, *proxy_port));
   const Endpoint gateway = proxy_port ? Endpoint{loopback_v4, *proxy_port}

@@ -8,6 +8,7 @@
 #include "pvisor/base/process.hpp"
 #include "pvisor/launch/doctor.hpp"
 #include "pvisor/sandbox/process_tree.hpp"
+#include "ways_in.hpp"
 
 namespace pvisor::launch {
 namespace {

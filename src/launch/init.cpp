@@ -3,16 +3,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <list>
-
 #include "job.hpp"
+#include "published_ports.hpp"
 #include "pvisor/base/channel.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/base/listener.hpp"
 #include "pvisor/base/process.hpp"
-#include "pvisor/base/roster.hpp"
 #include "pvisor/base/signals.hpp"
-#include "pvisor/base/splice.hpp"
 #include "pvisor/broker/supervisor.hpp"
 #include "pvisor/control/protocol.hpp"
 #include "pvisor/policy/judge.hpp"
@@ -57,7 +53,7 @@ class Init {
       : job_(job),
         host_network_(broker::network_of(launcher.get())),
         launcher_(reactor_, std::move(launcher)),
-        splices_(reactor_) {}
+        published_(reactor_) {}
 
   int run() {
     try {
@@ -182,12 +178,13 @@ class Init {
         return;
       case InitKind::kill:
         killed_ = true;
+        published_.give_up();
         return signal_workload(SIGKILL);
       case InitKind::set_policy:
         judge_.emplace(control::decode<policy::Policy>(message.body));
         return;
       case InitKind::publish:
-        return publish(message.take_descriptor(), static_cast<std::uint16_t>(number));
+        return published_.add(message.take_descriptor(), static_cast<std::uint16_t>(number));
       default:
         return;
     }
@@ -205,13 +202,6 @@ class Init {
     if (!went_to_group || (child_ != 0 && getpgid(child_) != getpgrp())) signal_workload(signal);
   }
 
-  void publish(Fd listener, std::uint16_t port) {
-    published_.emplace_back(reactor_, std::move(listener), [this, port](Fd client) {
-      splices_.add(reactor_, std::move(client),
-                   std::vector<Endpoint>{{loopback_v4, port}, {loopback_v6(), port}});
-    });
-  }
-
   void reap() {
     int status = 0;
     for (pid_t changed = 0; (changed = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
@@ -223,26 +213,11 @@ class Init {
       child_ = 0;
       if (!job_.lingers || killed_) sandbox::kill_descendants();
       if (view_) restore_view();
-      report_exit(status);
+      published_.finish([this, status](std::size_t undelivered) {
+        if (undelivered > 0) launcher_.send(InitKind::undelivered, std::to_string(undelivered));
+        launcher_.send(InitKind::exited, std::to_string(status));
+      });
     }
-  }
-
-  /// What is still on its way out of a published port is delivered first, for as long as it moves.
-  void report_exit(int status, std::size_t delivered = 0, Instant last_progress = Clock::now()) {
-    std::size_t owing = 0;
-    std::size_t delivered_now = 0;
-    splices_.for_each([&](const Splice& splice) {
-      owing += splice.owes_client() ? 1 : 0;
-      delivered_now += splice.bytes_moved();
-    });
-    if (delivered_now != delivered) last_progress = Clock::now();
-    if (owing > 0 && !killed_ && Clock::now() - last_progress < Limits().delivery_stall) {
-      return draining_.start(std::chrono::milliseconds(10),
-                             [=, this] { report_exit(status, delivered_now, last_progress); });
-    }
-    splices_.for_each([](Splice& splice) { splice.end(splice.owes_client()); });
-    if (owing > 0) launcher_.send(InitKind::undelivered, std::to_string(owing));
-    launcher_.send(InitKind::exited, std::to_string(status));
   }
 
   int leave() {
@@ -259,9 +234,7 @@ class Init {
   Watch mounts_;
   std::optional<policy::Judge> judge_;
   Pending supervisor_;
-  Roster<Splice> splices_;
-  std::list<Listener> published_;
-  Timer draining_{reactor_};
+  PublishedPorts published_;
   pid_t child_ = 0;
   bool killed_ = false;
   InitKind failure_ = InitKind::failed;

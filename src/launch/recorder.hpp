@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pvisor/base/reactor.hpp"
+#include "pvisor/record/log_file.hpp"
 #include "pvisor/record/store.hpp"
 
 namespace pvisor::launch {

@@ -2,8 +2,8 @@
 
 #include <sys/random.h>
 
+#include "environment.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/base/places.hpp"
 #include "pvisor/config/host_network.hpp"
 
 namespace pvisor::launch {
@@ -20,7 +20,7 @@ std::string make_token() {
 
 std::string read_key(const policy::ModelRoute& route) {
   if (route.api_key_env.empty()) return {};
-  std::string key(trim(places::variable(route.api_key_env.c_str()).value_or("")));
+  std::string key = key_for(route);
   if (key.empty())
     fail("{}: the variable that api_key_env names, {}, is not set; export the key in it", route.origin,
          route.api_key_env);

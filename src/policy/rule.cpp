@@ -1,6 +1,5 @@
 #include "pvisor/policy/rule.hpp"
 
-#include <charconv>
 #include <cmath>
 
 #include "pvisor/base/error.hpp"
@@ -45,10 +44,7 @@ Network parse_network(std::string_view text, std::size_t slash) {
 }
 
 std::uint64_t parse_rate(std::string_view text) {
-  double amount = 0;
-  const auto number =
-      std::from_chars(text.data(), text.data() + text.size(), amount, std::chars_format::fixed);
-  const std::string_view typed = trim(text.substr(static_cast<std::size_t>(number.ptr - text.data())));
+  const auto [amount, typed] = split_quantity(text).value_or(Quantity{});
   if (typed.ends_with("Bps") || typed.ends_with("BPS") ||
       (typed.ends_with("b/s") && typed.size() == 4 && typed[0] < 'a')) {
     const std::string stem = fmt::format("{}{}", amount, lowercase(typed.substr(0, typed.size() - 3)));
@@ -56,7 +52,7 @@ std::uint64_t parse_rate(std::string_view text) {
   }
   constexpr auto units = spellings("bps", "kbps", "mbps", "gbps", "b/s", "kb/s", "mb/s", "gb/s");
   const auto unit = std::find(units.begin(), units.end(), lowercase(typed)) - units.begin();
-  if (number.ec != std::errc() || unit == std::ssize(units)) {
+  if (unit == std::ssize(units)) {
     fail("'{}' is not a rate; write a number and one of {}, as in 10mbps", text, join(units, " "));
   }
   const double bytes = amount * std::pow(1000, unit % 4) / (unit < 4 ? 8 : 1);

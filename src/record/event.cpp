@@ -35,9 +35,7 @@ class Line {
 template <typename Value>
 void read(const Json& json, const char* key, Value& into) {
   const auto found = json.find(key);
-  if (found == json.end() || found->is_null()) return;
-  if (found->is_number_float()) fail("not an event: its {} is not a whole number", key);
-  found->get_to(into);
+  if (found != json.end() && !found->is_null()) found->get_to(into);
 }
 
 }  // namespace
@@ -74,7 +72,7 @@ std::string Event::to_line(std::string_view run_id) const {
 }
 
 Event Event::parse(std::string_view line) try {
-  const Json json = Json::parse(line);
+  const Json json = parse_own_json(line);
   Event event;
   json.at("kind").get_to(event.kind);
   read(json, "time_unix_ms", event.time_unix_ms);

@@ -1,10 +1,8 @@
 #include "pvisor/sandbox/file_view.hpp"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <set>
@@ -129,9 +127,8 @@ void FileView::replace(const Path& path, const std::string& content) {
 /// What is at the path now may be the workload's, and a link there could lead us to bind what it must not
 /// see.
 void FileView::protect_again(const Path& path) {
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-  const Fd file(static_cast<int>(
-      check(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how), "open {}", path.native())));
+  const Fd file = locate(path, RESOLVE_NO_SYMLINKS);
+  check(file.get(), "open {}", path.native());
   bind(path_of(file), path, Access::read_only);
 }
 

@@ -255,7 +255,7 @@ void Tcp::offer_window(std::size_t backlog) {
   if (closed()) return;
   // A tap device queues 1,000 packets and drops the rest, and each loss costs the whole window again.
   constexpr std::size_t most_segments = 720;
-  const std::size_t widest = std::min({budget_.window(), std::size_t{TCP_WND}, most_segments * own_mss_});
+  const std::size_t widest = std::min({budget_.window(), std::size_t{TCP_WND}, most_segments * guest_mss_});
   std::size_t window = widest - std::min(backlog, widest);
   // What was offered stands, unless the run is out of memory. The guest then sends again what we drop.
   if (!budget_.exhausted() && TCP_SEQ_GT(pcb_->rcv_ann_right_edge, pcb_->rcv_nxt)) {

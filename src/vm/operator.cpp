@@ -4,6 +4,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "exports.hpp"
 #include "pvisor/base/channel.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/places.hpp"

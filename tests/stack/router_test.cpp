@@ -181,6 +181,27 @@ TEST_F(RouterTest, SurvivesHoursOfSilenceAndPassesASingleByteAtOnce) {
   EXPECT_EQ(arrived_at(server), "\1");
 }
 
+TEST_F(RouterTest, AQuickReplyCarriesItsAckAndItsFin) {
+  Fd server = open();
+  say("\1ping");
+  EXPECT_EQ(arrived_at(server), "\1ping");
+  write_all(server.get(), "pong");
+  server.reset();
+  const auto segments = guest.segments();
+  ASSERT_THAT(segments, ElementsAre(Carries("pong")));
+  EXPECT_TRUE(segments[0].has(Segment::fin));
+  EXPECT_EQ(segments[0].acknowledged, sent_);
+}
+
+TEST_F(RouterTest, AGuestThatWaitsForAnAckHasItWithinTwoMilliseconds) {
+  const Fd server = open();
+  say("\1head");
+  wait(2ms, 1ms);
+  EXPECT_EQ(guest.segments().at(0).acknowledged, sent_);
+  say("body");
+  EXPECT_EQ(guest.segments().at(0).acknowledged, sent_);
+}
+
 TEST_F(RouterTest, LosesNothingToAGuestThatIsPausedForAnHour) {
   Fd server = open();
   say("", Segment::fin);
@@ -220,9 +241,13 @@ TEST_F(RouterTest, ClosesItsWindowWhileTheUpstreamTakesNothing) {
   const Fd server = open();
   const std::string piece(1400, '\1');
   std::size_t accepted = 0;
+  say("\1");
+  wait(2ms);
+  accepted += 1;
   for (std::uint32_t window = 65535; window >= piece.size(); accepted += piece.size()) {
     say(piece);
-    window = std::uint32_t{guest.segments().back().window} << 5U;
+    window = std::uint32_t{guest.segments().back().window} << 6U;
+    ASSERT_LT(window, 1000U * 1460);  // What a tap device can queue.
     ASSERT_LT(accepted, 2'000'000U);
   }
   std::size_t delivered = 0;

@@ -58,6 +58,17 @@ TEST_F(SystemTest, DecisionsReachTheJournalAsFields) {
       AllOf(HasSubstr("PVISOR_HOST=b.test\n"), HasSubstr("PVISOR_REASON=not-in-allowlist\n")));
 }
 
+TEST_F(SystemTest, AJournalThatHasStalledHoldsUpNoRun) {
+  EXPECT_EQ(
+      as_root(
+          R"(mkdir -p /run/systemd/journal; (umask 0; exec probe unix_listen /run/systemd/journal/socket DGRAM entries) &
+    await test -e entries; kill -STOP $!
+    JOURNAL_STREAM=1:1 as_user pvisord 2>log & await grep -q ready log
+    as_user pvisor run --quiet --timeout 20 --allow a.test probe junk_names 500; as_user pvisor status --json | grep -c shared
+    rm -r /run/systemd)"),
+      "ping ping\n1\n");
+}
+
 TEST_F(SystemTest, StoppingTheDaemonFinishesTheRecords) {
   const Outcome outcome =
       sh("start_daemon; pvisor run --allow a.test probe hold a.test & run=$!; await test -e open; kill "

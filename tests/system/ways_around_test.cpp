@@ -77,18 +77,19 @@ TEST_P(LinkDrivers, HidesAFileAgainAfterAnEditorHasSavedIt) {
       "read\n");
 }
 
-TEST_F(SystemTest, RefusesUnixSocketsOnLinuxSixOne) {
+TEST_F(SystemTest, CarriesTcpAndRefusesUnixSocketsOnLinuxSixOne) {
   as_root("chmod -R a+rwX .");
   const std::string shown = as_root(R"sh(cat >inside <<'END'
 insmod $WORLD/kit/tun.ko; chmod 666 /dev/net/tun; uname -r | cut -c1-3; cd /tmp
 probe unix_listen /tmp/host.sock STREAM heard & until test -e heard; do sleep 0.1; done; chmod 666 host.sock
 for driver in netns seccomp; do
-  HOME=/tmp/$driver XDG_RUNTIME_DIR= PVISOR_DRIVER=$driver $PREFIX pvisor run --quiet sh -c 'probe unix_connect host.sock; probe unix_inside'
+  HOME=/tmp/$driver XDG_RUNTIME_DIR= PVISOR_DRIVER=$driver $PREFIX pvisor run --quiet --allow a.test \
+    sh -c 'probe unix_connect host.sock; probe unix_inside; curl -s a.test/hello'
 done
 cat heard
 END
-    PREFIX=$(user_prefix) pvisor run --quiet --vm sh inside)sh");
-  EXPECT_EQ(shown, "6.1\nEACCES\nok ok ok ok\nEACCES\nok ok ok ok\n");
+    PREFIX=$(user_prefix) pvisor run --quiet --allow a.test --vm sh inside)sh");
+  EXPECT_EQ(shown, "6.1\nEACCES\nok ok ok ok\nhello\nEACCES\nok ok ok ok\nhello\n");
 }
 
 TEST_P(EveryDriver, ClosesTheSideDoorsOfTheNetwork) {

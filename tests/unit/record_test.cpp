@@ -49,6 +49,12 @@ TEST(Record, FormatOneOpensWhole) {
   }
 }
 
+TEST(Record, ANumberThatIsNotWholeIsAnError) {
+  Json stored = Json::parse(read_file(PVISOR_SOURCE_DIR "/tests/unit/format-1/run.json"));
+  stored["exit_code"] = 2e99;
+  EXPECT_THROW(parse_record(stored.dump()), Error);
+}
+
 TEST(Record, ARunWhoseOwnerDiedReadsInterrupted) {
   std::string name = std::filesystem::temp_directory_path() / "pvisor-XXXXXX";
   const Store store(mkdtemp(name.data()));

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <fcntl.h>
+#include <linux/openat2.h>
+
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -28,6 +31,9 @@ void make_private_directories(const Path& path);
 
 /// Whether `path` is `folder` or lies below it. Both must be absolute and normal.
 bool is_within(const Path& path, const Path& folder);
+
+/// An O_PATH descriptor, found from `start` under openat2's RESOLVE_ flags. Without one, errno says why.
+Fd locate(const Path& path, std::uint64_t resolve, int start = AT_FDCWD);
 
 /// A path that reaches whatever `fd` refers to, for calls that take no descriptor.
 Path path_of(const Fd& fd);

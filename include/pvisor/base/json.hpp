@@ -12,6 +12,10 @@ namespace pvisor {
 
 using Json = nlohmann::json;
 
+/// For records and messages. None has a fraction, and turning a large one into an integer is undefined, so
+/// that throws too.
+Json parse_own_json(std::string_view text);
+
 /// JSON is Unicode, and a command line or a path need not be: broken UTF-8 becomes U+FFFD. The text is pure
 /// ASCII, so it is safe on a terminal.
 inline std::string to_text(const Json& json, int indent = -1) {

@@ -21,6 +21,15 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 /// Digits and nothing else.
 std::optional<std::uint64_t> parse_number(std::string_view text, int base = 10);
 
+struct Quantity {
+  double amount = 0;
+  std::string_view unit;
+};
+/// A decimal number and whatever follows it, as in "1.5 GB".
+std::optional<Quantity> split_quantity(std::string_view text);
+
+/// With a backslash before each of `special`.
+std::string escape(std::string_view text, std::string_view special);
 /// Safe for a terminal: control characters, direction overrides and broken UTF-8 become \xNN.
 std::string printable(std::string_view text);
 /// One word for a POSIX shell.

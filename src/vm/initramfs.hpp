@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernel.hpp"
+
+namespace pvisor::vm {
+
+/// The guest's first files: our init, and the modules that it loads.
+std::string build_initramfs(const Kernel& kernel, const Path& init);
+
+}  // namespace pvisor::vm

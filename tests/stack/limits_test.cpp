@@ -1,0 +1,45 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "fakes/fakes.hpp"
+#include "pvisor/base/json.hpp"
+#include "pvisor/gateway/gateway.hpp"
+
+namespace pvisor {
+
+TEST(Limits, CallsUnderWayKeepABoundedAmountForTheRecord) {
+  fake::Run run({});
+  std::vector<bool> truncated;
+  const http::Service service = gateway::make_gateway(
+      run.ledger,
+      {"id",
+       {{.upstream = "http://a.test"}},
+       policy::CaptureLevel::full,
+       "key",
+       [&](const std::string& line) { truncated.push_back(Json::parse(line).contains("truncated")); }});
+  const std::string body(std::size_t{32} << 20, 'x');
+  const auto call = [&] {
+    wire::HttpHead head{.method = "POST", .target = "/openai/v1/chat", .fields = {{"Api-Key", "key"}}};
+    return std::get<http::Forward>(std::get<http::Gather>(service(head)).decide(head, body));
+  };
+  std::array under_way{call(), call(), call(), call(), call()};
+  for (http::Forward& each : under_way) each.tap.reset();
+  call();
+  EXPECT_THAT(truncated, testing::ElementsAre(false, false, false, false, true, false));
+}
+
+TEST(Limits, AClientOfTheResolverPastTheLimitIsClosedAndCounted) {
+  fake::Run run({}, {.flows = 1});
+  std::vector<Fd> clients;
+  for (int i = 0; i < 3; ++i) {
+    auto [client, served] = make_socket_pair();
+    run.egress.serve_dns(std::move(served));
+    clients.push_back(std::move(client));
+  }
+  char byte = 0;
+  EXPECT_EQ(recv(clients[1].get(), &byte, 1, MSG_DONTWAIT), -1);
+  EXPECT_EQ(recv(clients[2].get(), &byte, 1, MSG_DONTWAIT), 0);
+  EXPECT_EQ(run.counters().failures, 1U);
+}
+
+}  // namespace pvisor
