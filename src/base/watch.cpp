@@ -1,10 +1,11 @@
+#include <poll.h>
+
 #include <array>
 
 #include <boost/asio/detail/reactor.hpp>
 #include <boost/asio/detail/reactor_op.hpp>
 #include <boost/asio/io_context.hpp>
 
-#include "pvisor/base/error.hpp"
 #include "pvisor/base/reactor.hpp"
 
 namespace pvisor {
@@ -39,14 +40,26 @@ struct Watch::State : std::enable_shared_from_this<State> {
   State(Reactor& owner, Fd descriptor)
       : reactor(owner), source(asio::use_service<Source>(reactor.context())), fd(std::move(descriptor)) {
     source.init_task();
-    if (const int error = source.register_descriptor(fd.get(), registration))
-      fail("cannot watch a descriptor: {}", error_text(error));
+    if (source.register_descriptor(fd.get(), registration) != 0) poll_later();
+  }
+
+  /// A user's epoll watches are limited, and a workload of that user can take them all. Flows are then slow.
+  void poll_later() {
+    next_poll.start(std::chrono::milliseconds(5), [this] {
+      const std::shared_ptr<State> alive = shared_from_this();
+      poll_later();
+      constexpr std::array<short, Source::max_ops> events{POLLIN, POLLOUT, POLLPRI};
+      for (std::size_t i = 0; i < waits.size(); ++i) {
+        if (pollfd state{fd.get(), events[i]}; waits[i].callback && ::poll(&state, 1, 0) == 1)
+          std::exchange(waits[i].callback, nullptr)();
+      }
+    });
   }
 
   void wait(int direction, Callback callback) {
     Wait& wait = waits.at(static_cast<std::size_t>(direction));
     wait.callback = std::move(callback);
-    if (std::exchange(wait.owner, shared_from_this())) return;
+    if (next_poll.running() || std::exchange(wait.owner, shared_from_this())) return;
     source.start_op(direction, fd.get(), registration, &wait, false, wait.needs_news);
   }
 
@@ -59,6 +72,7 @@ struct Watch::State : std::enable_shared_from_this<State> {
 
   Fd release() {
     for (Wait& wait : waits) wait.callback = nullptr;
+    next_poll.cancel();
     source.deregister_descriptor(fd.get(), registration, false);
     // An event for this registration may be queued already. Given back now, it could pass to another
     // descriptor, which would then seem ready: a connect that is under way would look as if it had failed.
@@ -72,6 +86,7 @@ struct Watch::State : std::enable_shared_from_this<State> {
   Fd fd;
   Source::per_descriptor_data registration = nullptr;
   std::array<Wait, Source::max_ops> waits;
+  Timer next_poll{reactor};
 };
 
 Watch::Watch(Reactor& reactor, Fd fd) : state_(std::make_shared<State>(reactor, std::move(fd))) {}

@@ -1,5 +1,6 @@
 #include "pvisor/config/host_network.hpp"
 
+#include <net/if.h>
 #include <resolv.h>
 
 #include "pvisor/base/error.hpp"
@@ -26,6 +27,16 @@ std::optional<policy::ParentProxy> read_proxy(const char* name) {
          name);
   return policy::ParentProxy{url->host->to_string(), url->port,
                              url->credentials ? policy::basic_authorization(*url->credentials) : ""};
+}
+
+std::string zone_of(const void* address) {
+  const auto* v6 = static_cast<const sockaddr_in6*>(address);
+  std::array<char, IF_NAMESIZE> name{};
+  const bool has_zone =
+      static_cast<const sockaddr*>(address)->sa_family == AF_INET6 && v6->sin6_scope_id != 0;
+  return has_zone && if_indextoname(v6->sin6_scope_id, name.data()) != nullptr
+             ? fmt::format("%{}", name.data())
+             : "";
 }
 
 /// A name in NO_PROXY covers those below it too.
@@ -59,7 +70,7 @@ dns::HostSettings read_resolver_settings() {
     if (state.nsaddr_list[i].sin_family != AF_INET) address = state._u._ext.nsaddrs[i];
     if (const auto server =
             address != nullptr ? endpoint_of(static_cast<const sockaddr*>(address)) : std::nullopt) {
-      settings.servers.push_back(server->address.to_string());
+      settings.servers.push_back(server->address.to_string() + zone_of(address));
     }
   }
   for (char** domain = state.dnsrch; *domain != nullptr; ++domain) settings.search.emplace_back(*domain);

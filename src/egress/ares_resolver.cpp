@@ -69,9 +69,22 @@ class AresResolver : public Resolver {
                       ARES_OPT_NOROTATE;
     const int status = ares_init_options(&channel_, &options, given);
     if (status != ARES_SUCCESS) return status;
-    const int set = ares_set_servers_csv(channel_, join(settings_.servers, ",").c_str());
+    const int set = set_servers();
     if (set != ARES_SUCCESS) close();
     return set;
+  }
+
+  /// c-ares takes one interface for all servers, so link-local ones are asked only when there is no other.
+  int set_servers() {
+    Strings servers = settings_.servers;
+    std::erase_if(servers, [](const std::string& server) { return contains(server, '%'); });
+    if (servers.empty() && !settings_.servers.empty()) {
+      const std::string& first = settings_.servers[0];
+      ares_set_local_dev(channel_, first.substr(first.find('%') + 1).c_str());
+      for (const std::string& server : settings_.servers)
+        servers.push_back(server.substr(0, server.find('%')));
+    }
+    return ares_set_servers_csv(channel_, join(servers, ",").c_str());
   }
 
   void close() {

@@ -94,8 +94,8 @@ void Relay::pull() {
   Transfer transfer = upstream_->receive(block.space());
   std::size_t size = transfer.size;
   // A second read finds the end of the stream, which the same segment can then carry, or spares a wait its
-  // cost.
-  if (size > 0 && size < block.capacity()) {
+  // cost. Under a bandwidth limit it would waste a turn.
+  if (size > 0 && size < block.capacity() && !upstream_->is_paced()) {
     transfer = upstream_->receive(block.space().subspan(size));
     size += transfer.size;
   }

@@ -2,6 +2,7 @@
 
 #include "engine_link.hpp"
 #include "guarded_files.hpp"
+#include "podman.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/places.hpp"
 #include "pvisor/base/process.hpp"
@@ -42,14 +43,11 @@ Finding examine(std::string kind, std::string_view name, const std::function<std
 }
 
 std::string try_container() {
-  const auto podman = places::program("podman");
-  if (!podman) fail("Podman is not installed; install the package podman");
-  const Output output =
-      output_of({*podman, "version", "--format={{.Client.Version}}"}, places::environment());
-  const Output info = output_of({*podman, "info"}, places::environment());
+  const Podman podman;
+  const Output info = podman.attempt({"info"});
   if (info.exit_code != 0) fail("{}; make `podman info` work", trim(info.text));
   check(access("/dev/net/tun", R_OK | W_OK), "open /dev/net/tun");
-  return fmt::format("Podman {}", split(output.text, "\n").at(0));
+  return fmt::format("Podman {}", podman.require({"version", "--format={{.Client.Version}}"}));
 }
 
 }  // namespace

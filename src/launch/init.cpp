@@ -63,6 +63,7 @@ class Init {
       launcher_.flush();
       return leave();
     }
+    if (view_) watch_mounts();
     const Signals children(reactor_, std::array{SIGCHLD}, [this](int /*signal*/) { reap(); });
     launcher_.listen([this](Message message) { obey(std::move(message)); }, [this] { reactor_.stop(); });
     reactor_.run();
@@ -115,7 +116,6 @@ class Init {
     failure_ = InitKind::failed;
     mounts_ =
         Watch(reactor_, Fd(check(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), "watch the mounts")));
-    watch_mounts();
     sandbox::bring_up_loopback();
     if (!job_.tun_mtu) return {};
     std::vector<Fd> ends = sandbox::listen_for_dns();
@@ -151,11 +151,10 @@ class Init {
     if (launcher_.unsent() < (std::size_t{1} << 20)) launcher_.send(kind, body);
   }
 
+  /// In this order, since starting to wait swallows the news of a change that has already happened.
   void watch_mounts() {
-    mounts_.when_urgent([this] {
-      restore_view();
-      watch_mounts();
-    });
+    mounts_.when_urgent([this] { watch_mounts(); });
+    restore_view();
   }
 
   void restore_view() {

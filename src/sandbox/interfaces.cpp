@@ -75,8 +75,11 @@ void configure_guest_interface(const std::string& name, std::uint16_t mtu) {
       .ifa_family = AF_INET,
       .ifa_prefixlen = static_cast<std::uint8_t>(std::popcount(guest_network::netmask.v4())),
       .ifa_index = static_cast<std::uint32_t>(index)};
+  const IpAddress broadcast(guest_network::guest.v4() | ~guest_network::netmask.v4());
   check(change_network(RTM_NEWADDR, create_or_replace,
-                       Attributes(address).add(IFA_LOCAL, guest_network::guest.bytes())),
+                       Attributes(address)
+                           .add(IFA_LOCAL, guest_network::guest.bytes())
+                           .add(IFA_BROADCAST, broadcast.bytes())),
         "give {} its address", name);
   check(change_network(RTM_NEWROUTE, create_or_replace, default_route()), "give {} its route", name);
 }

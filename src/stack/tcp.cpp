@@ -131,6 +131,9 @@ Tcp::Tcp(Owner& owner, const Segment& syn, std::uint16_t mtu, egress::Budget& bu
   // lwIP deals in the largest segments, whatever the guest's size is. `output` cuts them up.
   pcb_->mss = TCP_MSS;
   pcb_->snd_wnd_max = TCP_SND_BUF;  // Or lwIP would cap a segment at half the largest window seen.
+  pcb_->rcv_ann_right_edge =
+      pcb_->rcv_nxt + 0xffff;  // A SYN's window is not scaled, which lwIP forgets here.
+  offer_window(0);
 }
 
 Tcp::~Tcp() {
@@ -208,7 +211,7 @@ void Tcp::output(Segment segment, wire::Pieces payload) {
 
 std::size_t Tcp::room() const {
   if (closed() || (pcb_->state != ESTABLISHED && pcb_->state != CLOSE_WAIT)) return 0;
-  if (pcb_->unsent != nullptr || pcb_->snd_queuelen > TCP_SND_QUEUELEN - 16) return 0;
+  if (pcb_->unsent != nullptr || pcb_->snd_queuelen > TCP_SND_QUEUELEN - 32) return 0;
   const std::size_t in_flight = pcb_->snd_lbb - pcb_->lastack;
   const std::size_t window = pcb_->snd_wnd - std::min<std::size_t>(in_flight, pcb_->snd_wnd);
   const std::size_t room = std::min(window, budget_.window() - std::min(charge_.get(), budget_.window()));

@@ -10,7 +10,7 @@ import time
 import loads
 
 HERE = os.path.dirname(__file__)
-ROUNDS = 5
+ROUNDS = 11
 PVISOR = ["pvisor", "run", "--quiet", "--allow", "a.test"]
 CLIENT = ["python3", f"{HERE}/client.py"]
 
@@ -41,7 +41,9 @@ def number(value):
 
 
 def race(title, contenders, table, rounds=ROUNDS):
-    """The last contender is ours. A cell is the rate and, in brackets, the whole machine's CPU seconds for it."""
+    """The last contender is ours. A cell is the rate and, in brackets, the whole machine's CPU seconds for it.
+
+    A peer's runs that stall are left out. If most do, it has no figure."""
     peers = list(contenders)[:-1]
     header(title, "Load", *contenders, *[f"÷ {peer}" for peer in peers])
     for name, load in table.items():
@@ -52,11 +54,11 @@ def race(title, contenders, table, rounds=ROUNDS):
                 try:
                     rate, work = load(behind)
                     results[contender].append((rate, (busy_seconds() - before) / work if work else 0))
-                except (subprocess.SubprocessError, KeyError):
+                except (subprocess.SubprocessError, KeyError, loads.Stalled):
                     if contender not in peers:
                         raise
-                    results[contender].append((0, 0))
-        medians = [[statistics.median(column) for column in zip(*each)] for each in results.values()]
+        medians = [[statistics.median(column) for column in zip(*each)] if len(each) > rounds / 2 else [0, 0]
+                   for each in results.values()]
         cells = [number(rate) + (f" ({number(cost)})" if cost else "") if rate else "stalls" for rate, cost in medians]
         row(name, *cells, *[f"{medians[-1][0] / rate:.2f}" if rate else "-" for rate, _ in medians[:-1]])
 

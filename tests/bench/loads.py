@@ -8,6 +8,10 @@ import time
 IPERF_PORTS = itertools.cycle(range(5201, 5209))  # A server whose client stalled is busy for a while.
 
 
+class Stalled(Exception):
+    """Nothing moved for a fifth of the run."""
+
+
 def output(command, patience=10):
     command = ["timeout", "--signal=KILL", str(patience), *command]  # This ends the whole process group.
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True).stdout
@@ -15,8 +19,11 @@ def output(command, patience=10):
 
 def iperf(*flags):
     def load(behind):
-        command = ["iperf3", "-J", "-t1", "-c", "a.test", "-p", str(next(IPERF_PORTS)), *flags]
-        received = json.loads(output(behind + command, 4))["end"]["sum_received"]
+        command = ["iperf3", "-J", "-t1", "-i0.1", "-c", "a.test", "-p", str(next(IPERF_PORTS)), *flags]
+        report = json.loads(output(behind + command, 4))
+        if sum(interval["sum"]["bytes"] == 0 for interval in report["intervals"]) >= 2:
+            raise Stalled
+        received = report["end"]["sum_received"]
         return received["bits_per_second"] / 1e9, received["bytes"] / 1e9
     return load
 

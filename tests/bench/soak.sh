@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # soak.sh MINUTES: mixed runs through one daemon, some of them killed. Fails if a run gives a wrong result, or if the
-# daemon ends with more descriptors, or 4 MiB more memory, than it had after a first round.
+# daemon ends with more descriptors, or 1 MiB more memory, than it had after a first round.
 # shellcheck source=tests/world/prelude.sh
 source "$WORLD/kit/prelude.sh"
 set -eu
@@ -48,4 +48,4 @@ SECONDS=0
 while ((SECONDS < $1 * 60)); do round; done
 read -r last_descriptors last_memory <<<"$(at_rest)"
 echo "$rounds rounds in $1 minutes; descriptors $descriptors to $last_descriptors; memory $memory to $last_memory KiB"
-((last_descriptors <= descriptors && last_memory <= memory + 4096))
+((last_descriptors <= descriptors && last_memory <= memory + 1024))

@@ -50,6 +50,12 @@ class ContainerTest : public SystemTest {
   }
 };
 
+TEST_F(ContainerTest, DoctorGivesPodmansVersionAndNotItsWarnings) {
+  EXPECT_THAT(as_root("printf '#!/bin/sh\\necho a warning >&2; exec /usr/bin/podman \"$@\"' >podman; chmod "
+                      "+x podman; PATH=$PWD:$PATH pvisor doctor"),
+              testing::ContainsRegex("container +ok +Podman [0-9]"));
+}
+
 TEST_F(ContainerTest, RunsAnImageOrARootfsBehindThePolicy) {
   for (const std::string root : {"--image localhost/tools", "--rootfs ../root"}) {
     const Outcome outcome = sh(

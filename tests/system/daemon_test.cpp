@@ -64,9 +64,16 @@ TEST_F(SystemTest, AJournalThatHasStalledHoldsUpNoRun) {
           R"(mkdir -p /run/systemd/journal; (umask 0; exec probe unix_listen /run/systemd/journal/socket DGRAM entries) &
     await test -e entries; kill -STOP $!
     JOURNAL_STREAM=1:1 as_user pvisord 2>log & await grep -q ready log
-    as_user pvisor run --quiet --timeout 20 --allow a.test probe junk_names 500; as_user pvisor status --json | grep -c shared
+    as_user pvisor run --quiet --timeout 20 --allow a.test --allow '*.a.test' probe junk_names 500; as_user pvisor status --json | grep -c shared
     rm -r /run/systemd)"),
       "ping ping\n1\n");
+}
+
+TEST_F(SystemTest, RunningOutOfEpollWatchesOnlySlowsFlows) {
+  EXPECT_EQ(
+      out(R"(strace -o calls -e epoll_ctl -e inject=epoll_ctl:error=ENOSPC:when=8+ pvisord 2>log & await grep -q ready log
+    pvisor run --allow a.test probe download a.test 3000000; field engine; grep -q 'CTL_ADD.*INJECTED' calls)"),
+      "intact\nshared\n");
 }
 
 TEST_F(SystemTest, StoppingTheDaemonFinishesTheRecords) {

@@ -87,6 +87,15 @@ TEST_P(HostDrivers, HandsOutTrueAddressesOnRequestAndStillAdmitsByName) {
       "ECONNREFUSED\n11.77.0.10\nhello\n6\n56\n");
 }
 
+TEST_F(SystemTest, AsksAResolverThatIsLinkLocal) {
+  as_root(
+      R"(ip -n far address add fe80::53/64 dev world nodad; echo 'nameserver fe80::53%world' >/etc/resolv.conf
+    in_far dnsmasq --no-daemon --conf-file=/dev/null --bind-interfaces --listen-address=fe80::53 --address=/near.test/11.77.0.10 2>log &
+    await getent hosts near.test; as_user pvisor run --allow near.test probe echo near.test >heard
+    ip -n far address del fe80::53/64 dev world)");
+  EXPECT_EQ(out("cat heard"), "ping\n");
+}
+
 TEST_F(SystemTest, ADeadOrTruncatingResolverCostsOnlyItsLookups) {
   EXPECT_EQ(out("pvisor run --allow many.test getent ahostsv4 many.test | grep -c STREAM"), "1\n");
   as_root(R"(printf 'nameserver 11.77.0.12\noptions timeout:1 attempts:1\n' >/etc/resolv.conf)");

@@ -77,6 +77,21 @@ TEST_P(LinkDrivers, HidesAFileAgainAfterAnEditorHasSavedIt) {
       "read\n");
 }
 
+TEST_F(SystemTest, HidesFilesAgainThatAreReplacedInABurst) {
+  EXPECT_EQ(out(R"sh(cat >burst.py <<'END'
+import glob, os, sys, time
+names = glob.glob("token*")
+for turn in range(20):
+    for name in names: open("." + name, "w").write("secret")
+    for name in reversed(names): os.rename("." + name, name)
+    deadline = time.time() + 10
+    while open(sys.argv[1]).read().count("/token") < len(names): assert time.time() < deadline
+END
+    touch token{1..40}; pvisor run $(printf -- '--hide %s ' token*) sh -c 'touch up; exec sleep 300' 2>/dev/null &
+    await test -e up; python3 burst.py /proc/$(pgrep -P $! -x sandbox-init)/mountinfo; echo hidden)sh"),
+            "hidden\n");
+}
+
 TEST_F(SystemTest, CarriesTcpAndRefusesUnixSocketsOnLinuxSixOne) {
   as_root("chmod -R a+rwX .");
   const std::string shown = as_root(R"sh(cat >inside <<'END'

@@ -14,7 +14,7 @@ constexpr auto names_of(Answers /*tag*/) { return spellings("synthetic", "real")
 
 /// How the caller's host resolves names. The launcher reads it, and the engine is told.
 struct HostSettings {
-  Strings servers;  ///< Addresses.
+  Strings servers;  ///< Addresses. A link-local one has its interface, as in fe80::1%eth0.
   Strings search;
   int timeout_seconds = 5;
   int attempts = 2;

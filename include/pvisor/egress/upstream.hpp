@@ -54,6 +54,7 @@ class Upstream {
   /// The owner is told from the reactor, and must not destroy the upstream at once.
   void on_notice(std::function<void(Notice)> handler);
 
+  bool is_paced() const { return receiving_.applies(); }
   Transfer send(wire::Pieces pieces);
   Transfer receive(MutableBytes into);
   void when_readable(Callback callback);
