@@ -29,7 +29,8 @@ Fd open_path(const Path& path, int type, int (*call)(int, const sockaddr*, sockl
   }
   reachable.native().copy(address.sun_path, sizeof address.sun_path);
   Fd socket(::socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!socket || call(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) < 0) return {};
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + reachable.native().size());
+  if (!socket || call(socket.get(), reinterpret_cast<sockaddr*>(&address), size) < 0) return {};
   return socket;
 }
 

@@ -12,7 +12,7 @@ class Engine::Client {
  public:
   Client(Engine& engine, Fd socket, Callback leave)
       : engine_(engine), channel_(engine.reactor_, std::move(socket)), leave_(std::move(leave)) {
-    ++engine_.connected_;
+    engine_.reactor_.set_shared(++engine_.connected_ > 1);
     channel_.send(Kind::hello, control::encode(engine.surroundings_.greeting));
     channel_.listen([this](Message message) { on_message(std::move(message)); }, [this] { this->leave(); });
   }
@@ -45,7 +45,8 @@ class Engine::Client {
     if (!leave_) return;
     if (run_) run_->abort();
     std::exchange(leave_, nullptr)();
-    if (--engine_.connected_ == 0) engine_.surroundings_.on_idle();
+    engine_.reactor_.set_shared(--engine_.connected_ > 1);
+    if (engine_.connected_ == 0) engine_.surroundings_.on_idle();
   }
 
   Engine& engine_;

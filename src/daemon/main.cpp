@@ -41,6 +41,7 @@ int serve(bool shared) {
   Reactor reactor;
   egress::OwnAddresses own(reactor);
   std::optional<DecisionLog> log;
+  std::optional<Announcer> announcer;
   std::optional<Listener> listener;
   Engine engine(reactor, {.greeting = control::Greeting::own(),
                           .outside =
@@ -60,20 +61,21 @@ int serve(bool shared) {
                               }});
   Timer patience(reactor);
   const Signals signals(reactor, std::array{SIGTERM, SIGINT, SIGHUP}, [&](int /*signal*/) {
-    if (shared) announce_stopping();
+    if (announcer) announcer->stopping();
     listener.reset();
     engine.stop();
     patience.start(5s, [&] { reactor.stop(); });  // For a launcher that is stopped and reads nothing.
   });
   if (shared) {
     log.emplace();
+    announcer.emplace();
     listener.emplace(reactor, open_control_socket(), [&](Fd launcher) {
       if (peer_is_same_user(launcher.get())) engine.serve(std::move(launcher));
     });
   }
   sandbox::confine_engine();
-  if (shared) {
-    announce_ready();
+  if (announcer) {
+    announcer->ready();
   } else {
     engine.serve(Fd(3));
   }

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <spdlog/spdlog.h>
-#include <systemd/sd-daemon.h>
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/places.hpp"
@@ -13,8 +12,12 @@
 
 namespace pvisor::daemon {
 
+// systemd's two protocols are a variable each. libsystemd would bring six more libraries to the start of
+// every run.
+
 Fd open_control_socket() {
-  if (sd_listen_fds(1) > 0) return Fd(SD_LISTEN_FDS_START);
+  if (places::variable("LISTEN_PID") == std::to_string(getpid()) && places::variable("LISTEN_FDS"))
+    return Fd(3);
   const auto path = places::control_socket();
   if (!path)
     fail(
@@ -32,14 +35,23 @@ Fd open_control_socket() {
   return socket;
 }
 
-void announce_ready() {
-  spdlog::info("pvisord {} is ready", PVISOR_VERSION);
-  sd_notify(0, "READY=1");
+Announcer::Announcer() {
+  if (const auto path = places::variable("NOTIFY_SOCKET"))
+    manager_ = connect_to_path(path->starts_with('@') ? '\0' + path->substr(1) : *path, SOCK_DGRAM);
 }
 
-void announce_stopping() {
+void Announcer::notify(std::string_view state) const {
+  if (manager_) send(manager_.get(), state.data(), state.size(), MSG_NOSIGNAL);
+}
+
+void Announcer::ready() const {
+  spdlog::info("pvisord {} is ready", PVISOR_VERSION);
+  notify("READY=1");
+}
+
+void Announcer::stopping() const {
   spdlog::info("stopping");
-  sd_notify(0, "STOPPING=1");
+  notify("STOPPING=1");
 }
 
 }  // namespace pvisor::daemon

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "pvisor/base/fd.hpp"
 
 /// What the shared daemon has and a private engine has not: a socket and a service manager.
@@ -8,7 +10,17 @@ namespace pvisor::daemon {
 /// From systemd if it passed one, and otherwise made at the usual place.
 Fd open_control_socket();
 
-void announce_ready();
-void announce_stopping();
+/// Tells the log and systemd how the daemon is. It connects at once, since a confined engine could not.
+class Announcer {
+ public:
+  Announcer();
+  void ready() const;
+  void stopping() const;
+
+ private:
+  void notify(std::string_view state) const;
+
+  Fd manager_;
+};
 
 }  // namespace pvisor::daemon

@@ -99,7 +99,7 @@ void Relay::pull() {
     transfer = upstream_->receive(block.space().subspan(size));
     size += transfer.size;
   }
-  in_bulk_ = size >= Block::usual_size;
+  in_bulk_ = size >= Block::usual_size && !upstream_->egress().reactor().is_shared();
   if (size > 0 && !discarding) {
     if (inspector_) inspector_->from_server(block.first(size));
     guest_.deliver(std::move(block), size, transfer.size == 0 && transfer.error == 0 && upstream_error_ == 0);

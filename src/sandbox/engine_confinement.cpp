@@ -47,9 +47,7 @@ void confine_engine() {
     program.add(SCMP_ACT_ALLOW, SCMP_SYS(ioctl), {equals(1, request)});
   for (const unsigned family : std::initializer_list<unsigned>{AF_INET, AF_INET6})
     program.add(SCMP_ACT_ALLOW, SCMP_SYS(socket), {equals(0, family)});
-  // The journal and the service manager take datagrams. No Unix stream can be made, so Docker's can't be
-  // reached.
-  program.add(SCMP_ACT_ALLOW, SCMP_SYS(socket), {equals(0, AF_UNIX), has_bits(1, 0xf, SOCK_DGRAM)});
+
   program.add(SCMP_ACT_ALLOW, SCMP_SYS(socket), {equals(0, AF_NETLINK), equals(2, NETLINK_ROUTE)});
   check(program.load(0), "confine the engine");
 }

@@ -28,10 +28,10 @@ class StreamLink final : public Link {
 
   bool read_turn() override {
     if (!socket_) return false;
-    const MutableBytes buffer = turn_buffer();
+    const MutableBytes buffer = turn_buffer(reactor_);
     const std::size_t carried = partial_.size();
     std::copy(partial_.begin(), partial_.end(), buffer.begin());
-    const ssize_t size = recv(socket_.fd(), buffer.data() + carried, bytes_per_turn, 0);
+    const ssize_t size = recv(socket_.fd(), buffer.data() + carried, buffer.size() - largest_frame, 0);
     if (size < 0 && errno == EAGAIN) return false;
 
     bool in_step = size > 0;

@@ -49,6 +49,12 @@ TEST_F(SystemTest, RunsUnderSystemd) {
       "ping\nshared\n");
 }
 
+TEST_F(SystemTest, TellsAServiceManagerAtAnAbstractAddress) {
+  EXPECT_EQ(out(R"(probe unix_listen @manager DGRAM notified & await test -e notified
+    NOTIFY_SOCKET=@manager start_daemon; kill $daemon; await grep -q STOPPING notified; cat notified)"),
+            "READY=1STOPPING=1");
+}
+
 TEST_F(SystemTest, DecisionsReachTheJournalAsFields) {
   EXPECT_THAT(
       as_root(

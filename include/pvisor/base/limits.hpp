@@ -21,7 +21,9 @@ struct Limits {
   std::chrono::seconds delivery_stall{30};  ///< After the guest has gone; then the upstream is reset.
 };
 
-/// After about this much, a link or a flow yields the reactor to others.
-constexpr std::size_t bytes_per_turn = std::size_t{512} * 1024;
+// After about this much, a link or a flow yields the reactor. Long turns are cheaper, but other runs wait for
+// them.
+constexpr std::size_t long_turn = std::size_t{512} * 1024;
+constexpr std::size_t short_turn = std::size_t{128} * 1024;
 
 }  // namespace pvisor

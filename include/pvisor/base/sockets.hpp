@@ -28,7 +28,8 @@ Fd listen_on(const Endpoint& local, int type = SOCK_STREAM);
 Fd accept_from(int listener);
 std::optional<Endpoint> local_endpoint(int socket);
 
-// A Unix socket's path may be longer than sockaddr_un allows, as long as its last part is not.
+// A Unix socket's path may be longer than sockaddr_un allows, as long as its last part is not. One that
+// starts with a NUL is abstract.
 Fd listen_on_path(const Path& path);
 Fd connect_to_path(const Path& path, int type = SOCK_STREAM);
 

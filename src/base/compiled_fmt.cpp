@@ -1,4 +1,4 @@
-// fmt's compiled part, for a static program. Distributions ship it as a shared library only.
+// fmt's compiled part. Distributions ship it as a shared library only.
 
 #include <fmt/format-inl.h>
 
