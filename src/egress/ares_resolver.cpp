@@ -43,6 +43,7 @@ class AresResolver : public Resolver {
     wire::DnsType type;
     std::function<void(Result)> done;
     std::list<Query>::iterator place;
+    bool asked_twice = false;
   };
 
   struct Socket {
@@ -96,8 +97,18 @@ class AresResolver : public Resolver {
     if (const int status = channel_ == nullptr ? open() : ARES_SUCCESS; status != ARES_SUCCESS) {
       return on_reply(&query, status, 0, nullptr, 0);
     }
-    ares_query(channel_, query.name.c_str(), ns_c_in, static_cast<int>(query.type), on_reply, &query);
+    // A send would swallow a server's refusal of an earlier query, which would then wait for its timeout.
+    for (auto socket = sockets_.begin(); socket != sockets_.end();) {
+      const int fd = socket->first;
+      process(fd, ARES_SOCKET_BAD);
+      socket = sockets_.upper_bound(fd);
+    }
+    ask(query);
     if (!timer_.running()) watch_time();
+  }
+
+  void ask(Query& query) {
+    ares_query(channel_, query.name.c_str(), ns_c_in, static_cast<int>(query.type), on_reply, &query);
   }
 
   /// c-ares may call this from inside `send`, so it only takes a note.
@@ -105,6 +116,8 @@ class AresResolver : public Resolver {
     if (status == ARES_EDESTRUCTION) return;  // The query stays listed, for the next channel.
     auto& query = *static_cast<Query*>(data);
     AresResolver& self = *query.resolver;
+    // When a server rejects EDNS, c-ares stops using it, but repeats only the first of the queries under way.
+    if (status == ARES_EFORMERR && !std::exchange(query.asked_twice, true)) return self.ask(query);
     Result result = to_result(status, {reply, static_cast<std::size_t>(size)}, query.type);
     self.reactor_.post(self.lifeline_.guard(
         [done = std::move(query.done), result = std::move(result)]() mutable { done(std::move(result)); }));

@@ -105,4 +105,15 @@ TEST_F(SystemTest, ADeadOrTruncatingResolverCostsOnlyItsLookups) {
   EXPECT_THAT(out("pvisor logs"), HasSubstr("failed  dns     a.test  the lookup failed: Timeout"));
 }
 
+TEST_F(SystemTest, ResolvesThroughAServerThatKnowsNoEdns) {
+  as_root("echo 'nameserver 11.77.0.55' >/etc/resolv.conf");
+  EXPECT_EQ(out("pvisor run --allow old.test probe echo old.test"), "ping\n");
+}
+
+TEST_F(SystemTest, PassesOverANameServerThatIsNotRunning) {
+  as_root(R"(printf 'nameserver 127.0.0.1\nnameserver 11.77.0.53\n' >/etc/resolv.conf)");
+  // The client gives up before pvisor's wait for the first server would end.
+  EXPECT_EQ(out("pvisor run --allow a.test dig +short +time=1 +tries=1 a.test | grep -c '^198'"), "1\n");
+}
+
 }  // namespace pvisor

@@ -5,7 +5,7 @@
 #   "far"            11.77.0.10  2a77::10  10.77.0.10   the servers: a.test and b.test, v6.test, lan.test
 #                    11.77.0.12   drops every packet
 #                    11.77.0.13   refuses every connection
-#                    11.77.0.53   DNS, with a log        11.77.0.54   a VPN's DNS
+#                    11.77.0.53   DNS, with a log        11.77.0.54   a VPN's DNS        11.77.0.55   DNS without EDNS
 #                    11.77.0.66  2a77::66   the canary, whose packets are counted, as are those to port 8443
 set -euo pipefail
 mount -t proc proc /proc
@@ -41,7 +41,7 @@ ip address add 11.77.0.1/24 dev world
 ip address add 10.77.0.1/24 dev world
 ip address add 2a77::1/64 dev world nodad
 ip link set world up
-for address in 11.77.0.{10,12,13,53,54,66}/24 10.77.0.10/24; do ip -n far address add "$address" dev world; done
+for address in 11.77.0.{10,12,13,53,54,55,66}/24 10.77.0.10/24; do ip -n far address add "$address" dev world; done
 for address in 2a77::{10,66}/64; do ip -n far address add "$address" dev world nodad; done
 ip -n far link set world up
 ip -n far link set lo up

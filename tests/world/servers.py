@@ -141,6 +141,19 @@ class DatagramEcho(asyncio.DatagramProtocol):
         self.transport.sendto(data, sender)
 
 
+class OldNameServer(DatagramEcho):
+    """Takes EDNS for a format error. Every name has one address, and the answers about it come last."""
+
+    def datagram_received(self, data, sender):
+        question = data[12:data.index(0, 12) + 5]
+        has_edns, wants_address = data[11] != 0, question.endswith(b"\0\1\0\1")
+        record = struct.pack("!HHHIH", 0xc00c, 1, 1, 1, 4) + socket.inet_aton(ADDRESSES[0])
+        answers = [record] if wants_address and not has_edns else []
+        head = data[:2] + struct.pack("!5H", 0x8180 + has_edns, 1, len(answers), 0, 0)
+        asyncio.get_running_loop().call_later(
+            0.05 * wants_address, self.transport.sendto, head + question + b"".join(answers), sender)
+
+
 def closing(serve):
     async def run(reader, writer):
         try:
@@ -155,6 +168,7 @@ async def main():
     threading.Thread(target=http.server.ThreadingHTTPServer((ADDRESSES[0], 8080), Mirror).serve_forever).start()
     for address in ADDRESSES + ["11.77.0.66"]:
         await asyncio.get_running_loop().create_datagram_endpoint(DatagramEcho, (address, 7000))
+    await asyncio.get_running_loop().create_datagram_endpoint(OldNameServer, ("11.77.0.55", 53))
     for port, serve in reversed(SERVERS.items()):
         await asyncio.start_server(closing(serve), ADDRESSES, port, backlog=8192)
     await asyncio.Event().wait()
