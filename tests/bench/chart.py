@@ -11,6 +11,7 @@ def rate(cell):
     return 0 if cell == "stalls" else float(cell.split()[0].replace(",", ""))
 
 
+widest = max(rate(cell) / rate(row[1]) for row in loads for cell in row[2:ours + 1])
 print(f'<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{40 + 50 * len(loads)}" font-family="sans-serif" '
       'font-size="13"><rect width="100%" height="100%" fill="white"/>'
       '<text x="220" y="20" font-weight="bold">Rate as a share of no sandbox (longer is better)</text>')
@@ -20,6 +21,7 @@ for place, row in enumerate(loads):
     bars = [("pvisor", rate(row[ours]), "#1f6feb"), ("the faster pasta", max(map(rate, row[2:ours])), "#9aa4af")]
     for line, (name, value, colour) in enumerate(bars):
         share, y = value / rate(row[1]), top + 19 * line
-        print(f'<rect x="220" y="{y}" width="{share * 440:.0f}" height="17" fill="{colour}"/>'
-              f'<text x="{226 + share * 440:.0f}" y="{y + 13}">{share:.0%} {name}</text>')
+        width, label = share / widest * 350, f"{share:.0%} {name}" if value else "pasta stalls"
+        print(f'<rect x="220" y="{y}" width="{width:.0f}" height="17" fill="{colour}"/>'
+              f'<text x="{226 + width:.0f}" y="{y + 13}">{label}</text>')
 print("</svg>")
