@@ -14,7 +14,7 @@ expect() {
 
 round() {
   for driver in netns seccomp; do
-    PVISOR_DRIVER=$driver pvisor run --quiet --allow a.test probe rate a.test 20 100 &
+    PVISOR_DRIVER=$driver pvisor run --quiet --allow a.test probe rate a.test 20 100 >/dev/null &
     PVISOR_DRIVER=$driver expect intact pvisor run --allow a.test probe download a.test $((RANDOM * 100))
     kill -9 $!
     wait $! 2>/dev/null || true
@@ -25,10 +25,12 @@ round() {
   expect $'partial\nECONNRESET' "${run[@]}" probe read_reset a.test
   expect hello pvisor run --overlaynet proxy --allow a.test curl -s https://a.test/hello
   pvisor attach --quiet --allow 11.77.0.10:7009 --max-flows 200 --socket link &
+  attached=$!
   await test -S link
-  vmm link 0.3
-  kill -9 $!
-  wait $! 2>/dev/null || true
+  vmm link 100 2>/dev/null &
+  sleep 0.4
+  kill -9 $attached
+  wait $attached $! 2>/dev/null || true
   rm -f link
   if ((rounds % 20 == 0)); then expect hello "${run[@]}" --vm curl -s a.test/hello; fi
   pvisor prune --keep 5 >/dev/null
