@@ -111,7 +111,7 @@ class AresResolver : public Resolver {
     ares_query(channel_, query.name.c_str(), ns_c_in, static_cast<int>(query.type), on_reply, &query);
   }
 
-  /// c-ares may call this from inside `send`, so it only takes a note.
+  /// c-ares may call this from inside `send`, so the result is posted.
   static void on_reply(void* data, int status, int /*timeouts*/, unsigned char* reply, int size) noexcept {
     if (status == ARES_EDESTRUCTION) return;  // The query stays listed, for the next channel.
     auto& query = *static_cast<Query*>(data);
