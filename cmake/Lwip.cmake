@@ -10,4 +10,4 @@ set(lwip_sources def.c inet_chksum.c init.c ip.c ipv4/ip4.c ipv4/ip4_addr.c mem.
                  tcp.c tcp_in.c tcp_out.c)
 list(TRANSFORM lwip_sources PREPEND ${LWIP_SOURCE_DIR}/src/core/)
 add_library(lwip STATIC ${lwip_sources})
-target_include_directories(lwip SYSTEM PUBLIC ${LWIP_SOURCE_DIR}/src/include ${PROJECT_SOURCE_DIR}/src/stack/port)
+target_include_directories(lwip SYSTEM PUBLIC ${LWIP_SOURCE_DIR}/src/include ${PROJECT_SOURCE_DIR}/src/engine/stack/port)

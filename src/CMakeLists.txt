@@ -1,61 +1,76 @@
-# One library for each folder, in rows. A folder may use only the folders that it names here, all of which are
-# in lower rows; `./dev lint` checks its includes against this file.
-function(pvisor_folder name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+# One library for each folder, lowest first. A folder may include only from those that it names here and from
+# theirs; `./dev lint` checks that, and that no process's folders reach into another's.
+function(pvisor_folder folder)
+  string(REPLACE "/" "_" library pvisor_${folder})
+  string(REPLACE "/" "_" uses "${ARGN}")
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  add_library(pvisor_${name} STATIC ${sources})
-  target_link_libraries(pvisor_${name} PUBLIC pvisor_options ${ARGN})
+  add_library(${library} STATIC ${sources})
+  target_link_libraries(${library} PUBLIC pvisor_options ${uses})
   # Parsing headers is most of the time of a build, and of clang-tidy, so a folder is compiled as one file.
-  set_target_properties(pvisor_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(${library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
 # Tests link a clock of their own in its place.
 set_source_files_properties(base/clock.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(base/compiled_fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# `pvisor` needs only this of its folder, and would otherwise load c-ares and nghttp2 at every start.
-set_source_files_properties(egress/own_addresses.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Shared by all processes.
+pvisor_folder(base fmt_headers Boost::headers nlohmann_json::nlohmann_json pvisor_os)
+pvisor_folder(os pvisor_base)
+pvisor_folder(event pvisor_os)
+pvisor_folder(stream pvisor_event)
+pvisor_folder(lockdown pvisor_os PkgConfig::seccomp)
+pvisor_folder(policy pvisor_base PkgConfig::idn2)
+pvisor_folder(url pvisor_policy Boost::url)
+pvisor_folder(record pvisor_os pvisor_policy)
+pvisor_folder(control pvisor_event pvisor_record)
 
-pvisor_folder(base fmt_headers Boost::headers nlohmann_json::nlohmann_json)
+# The engine.
+pvisor_folder(engine/packet pvisor_base)
+pvisor_folder(engine/message pvisor_base resolv)
+pvisor_folder(engine/inspect pvisor_engine/message PkgConfig::nghttp2)
+pvisor_folder(engine/resolver pvisor_control pvisor_engine/message PkgConfig::cares)
+pvisor_folder(engine/flow pvisor_record pvisor_stream pvisor_engine/inspect pvisor_engine/packet pvisor_engine/egress)
+pvisor_folder(engine/egress pvisor_engine/flow pvisor_engine/resolver pvisor_engine/dns)
+pvisor_folder(engine/dns pvisor_engine/egress)
+pvisor_folder(engine/stack pvisor_engine/dns lwip)
+pvisor_folder(engine/http pvisor_engine/egress pvisor_url OpenSSL::SSL)
+pvisor_folder(engine/proxy pvisor_engine/http)
+pvisor_folder(engine/gateway pvisor_engine/http)
+pvisor_folder(engine/daemon pvisor_engine/gateway pvisor_engine/proxy pvisor_engine/stack pvisor_lockdown spdlog_headers)
 
-pvisor_folder(wire pvisor_base PkgConfig::nghttp2 resolv)
-pvisor_folder(policy pvisor_base PkgConfig::idn2 Boost::url)
-pvisor_folder(sandbox pvisor_base PkgConfig::seccomp)
+# The sandbox.
+pvisor_folder(sandbox/confine pvisor_lockdown)
+pvisor_folder(sandbox/files pvisor_os)
+pvisor_folder(sandbox/network pvisor_os)
+pvisor_folder(sandbox/supervisor pvisor_event)
+pvisor_folder(sandbox/broker pvisor_control pvisor_sandbox/supervisor)
+pvisor_folder(sandbox/vm_init pvisor_sandbox/files pvisor_sandbox/network pvisor_stream)
+pvisor_folder(sandbox/vm pvisor_sandbox/vm_init)
+pvisor_folder(sandbox/init pvisor_sandbox/broker pvisor_sandbox/confine pvisor_sandbox/vm)
 
-pvisor_folder(dns pvisor_policy)
-pvisor_folder(record pvisor_policy)
-pvisor_folder(guest pvisor_sandbox)
+# The launcher.
+pvisor_folder(launcher/config pvisor_control pvisor_url toml_headers resolv)
+pvisor_folder(launcher/client pvisor_control)
+pvisor_folder(launcher/plan pvisor_launcher/config)
+pvisor_folder(launcher/vm_image pvisor_os PkgConfig::lzma)
+pvisor_folder(launcher/executor pvisor_launcher/plan pvisor_launcher/vm_image pvisor_sandbox/init pvisor_launcher/run)
+pvisor_folder(launcher/run pvisor_launcher/client pvisor_launcher/executor)
+pvisor_folder(launcher/cli pvisor_launcher/config pvisor_launcher/commands)
+pvisor_folder(launcher/commands pvisor_launcher/cli pvisor_launcher/run PkgConfig::psl)
 
-pvisor_folder(config pvisor_dns toml_headers resolv)
-pvisor_folder(control pvisor_dns pvisor_record)
-pvisor_folder(egress pvisor_dns pvisor_record pvisor_wire PkgConfig::cares)
-pvisor_folder(vm pvisor_guest PkgConfig::lzma)
-
-pvisor_folder(stack pvisor_egress lwip)
-pvisor_folder(http pvisor_egress OpenSSL::SSL)
-pvisor_folder(broker pvisor_control pvisor_sandbox)
-
-pvisor_folder(proxy pvisor_http)
-pvisor_folder(gateway pvisor_http)
-
-pvisor_folder(daemon pvisor_control pvisor_gateway pvisor_proxy pvisor_sandbox pvisor_stack spdlog_headers)
-pvisor_folder(launch pvisor_broker pvisor_config pvisor_vm pvisor_wire)
-
-pvisor_folder(cli pvisor_egress pvisor_launch PkgConfig::psl)
-
-add_executable(pvisor cli/main.cpp)
-target_link_libraries(pvisor pvisor_cli)
-add_executable(pvisord daemon/main.cpp)
-target_link_libraries(pvisord pvisor_daemon)
+add_executable(pvisor launcher/commands/main.cpp)
+target_link_libraries(pvisor pvisor_launcher_commands)
+add_executable(pvisord engine/daemon/main.cpp)
+target_link_libraries(pvisord pvisor_engine_daemon)
 
 if(NOT PVISOR_SANITIZE)
   target_link_options(pvisor PRIVATE -static-libstdc++ -static-libgcc)
   target_link_options(pvisord PRIVATE -static-libstdc++ -static-libgcc)
-
-  # It runs where there are no libraries, so it takes our archives without the shared ones behind them.
-  add_executable(guest-init guest/main.cpp)
-  target_link_libraries(guest-init pvisor_options $<TARGET_FILE:pvisor_guest> $<TARGET_FILE:pvisor_sandbox> $<TARGET_FILE:pvisor_base>)
+  # It runs where there are no libraries.
+  add_executable(guest-init sandbox/vm_init/main.cpp)
+  target_link_libraries(guest-init pvisor_sandbox_vm_init)
   target_link_options(guest-init PRIVATE -static -s)
   set_target_properties(guest-init PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PVISOR_PRIVATE_DIR})
-  add_dependencies(guest-init pvisor_guest)
 endif()

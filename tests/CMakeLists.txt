@@ -14,11 +14,11 @@ endfunction()
 
 # An engine's surroundings, faked: the clock, the resolver, the connector and a guest's link.
 add_library(fakes OBJECT EXCLUDE_FROM_ALL fakes/fakes.cpp)
-target_link_libraries(fakes pvisor_daemon)
+target_link_libraries(fakes pvisor_engine_daemon)
 target_include_directories(fakes PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/targets.cpp)
-target_link_libraries(fuzz_targets fakes pvisor_config)
+target_link_libraries(fuzz_targets fakes pvisor_launcher_config)
 
 if(PVISOR_FUZZ)
   add_executable(fuzzer fuzz/main.cpp)
@@ -27,7 +27,7 @@ if(PVISOR_FUZZ)
   return()
 endif()
 
-pvisor_test_program(unit_tests unit pvisor_config pvisor_record pvisor_wire GTest::gmock_main)
+pvisor_test_program(unit_tests unit pvisor_launcher_config pvisor_engine_daemon GTest::gmock_main)
 pvisor_test_program(stack_tests stack fuzz_targets fakes GTest::gmock_main)
 add_dependencies(tests unit_tests stack_tests)
 if(PVISOR_SANITIZE)
@@ -44,7 +44,7 @@ add_custom_command(OUTPUT ${probes}/go-probe DEPENDS world/probes/go_probe.go
 add_custom_target(probes DEPENDS ${probes}/musl-probe ${probes}/go-probe)
 
 add_library(world STATIC EXCLUDE_FROM_ALL world/world.cpp)
-target_link_libraries(world pvisor_base)
+target_link_libraries(world pvisor_os)
 target_compile_definitions(world PRIVATE PVISOR_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PVISOR_BUILD_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(world probes)
 
@@ -56,5 +56,5 @@ add_executable(in_world EXCLUDE_FROM_ALL world/main.cpp)
 target_link_libraries(in_world world)
 
 add_executable(tap-shim EXCLUDE_FROM_ALL bench/tap_shim.cpp)
-target_link_libraries(tap-shim pvisor_base)
+target_link_libraries(tap-shim pvisor_os)
 set_target_properties(tap-shim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${probes})

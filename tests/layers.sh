@@ -1,17 +1,43 @@
 #!/usr/bin/env bash
-# Fails if a folder includes a header of one that src/CMakeLists.txt does not put below it.
+# Fails if a folder includes a header of one that src/CMakeLists.txt does not put below it, if one process's folder
+# builds on another's, if a folder has grown too large, or if a library is seen outside the file that wraps it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-declare -A below
+
+longest_folder=1500
 status=0
+complain() {
+  echo "$*" >&2
+  status=1
+}
+
+declare -A below
 while read -r folder uses; do
   below[$folder]=" $folder "
   for used in $uses; do
-    [[ $used != pvisor_* ]] || below[$folder]+=${below[${used#pvisor_}]?"$folder names $used, which is not above it in the file"}
+    [[ $used == pvisor_* ]] || continue
+    used=${used#pvisor_}
+    [[ $used != */* || ${used%/*} == "${folder%/*}" ]] || complain "$folder may not use $used, which is another process's"
+    below[$folder]+=${below[$used]?"$folder names $used, which is not above it in the file"}
   done
+  places=("src/$folder")
+  [[ ! -d include/pvisor/$folder ]] || places+=("include/pvisor/$folder")
   while IFS=: read -r file header; do
-    [[ ${below[$folder]} == *" ${header##*/} "* ]] || { echo "$file may not include from ${header##*/}" >&2; status=1; }
-  done < <(grep -rHo '#include "pvisor/[a-z]*' "src/$folder" "include/pvisor/$folder")
+    header=${header#*pvisor/}
+    [[ ${below[$folder]} == *" ${header%/*} "* ]] || complain "$file may not include $header"
+  done < <(grep -rHo '#include "pvisor/[^"]*' "${places[@]}")
+  lines=$(find "${places[@]}" -type f -exec cat {} + | wc -l)
+  ((lines <= longest_folder)) || complain "$folder has $lines lines; split it by job"
 done < <(tr '\n' ' ' <src/CMakeLists.txt | grep -o ' pvisor_folder([^)]*' | cut -d'(' -f2)
-if grep -rl '<lwip/' src include | grep -vx src/stack/tcp.cpp; then echo 'only src/stack/tcp.cpp may see lwIP' >&2; status=1; fi
+
+only_in() {
+  local pattern=$1 file
+  shift
+  while read -r file; do
+    [[ " $* " == *" $file "* ]] || complain "only $* may use $pattern, and $file does"
+  done < <(grep -rlE "$pattern" src include)
+}
+only_in '#include "\.\./' none
+only_in '<lwip/' src/engine/stack/tcp.cpp
+only_in '::detail|/detail/' src/event/watch.cpp
 exit $status

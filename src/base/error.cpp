@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "pvisor/base/fd.hpp"
 #include "pvisor/base/text.hpp"
+#include "pvisor/os/fd.hpp"
 
 namespace pvisor {
 

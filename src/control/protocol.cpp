@@ -1,7 +1,7 @@
 #include "pvisor/control/protocol.hpp"
 
-#include "pvisor/base/files.hpp"
 #include "pvisor/base/json.hpp"
+#include "pvisor/os/files.hpp"
 #include "pvisor/policy/json.hpp"
 #include "pvisor/record/run_record.hpp"
 

@@ -11,9 +11,9 @@
 #include <thread>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/base/places.hpp"
-#include "pvisor/base/process.hpp"
-#include "pvisor/base/sockets.hpp"
+#include "pvisor/os/places.hpp"
+#include "pvisor/os/process.hpp"
+#include "pvisor/os/sockets.hpp"
 
 namespace pvisor {
 namespace {

@@ -1,7 +1,7 @@
 #include "fakes.hpp"
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/wire/ethernet.hpp"
+#include "pvisor/engine/packet/ethernet.hpp"
 
 namespace pvisor {
 namespace {

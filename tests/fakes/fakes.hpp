@@ -3,8 +3,8 @@
 #include <list>
 #include <map>
 
-#include "pvisor/egress/egress.hpp"
-#include "pvisor/stack/router.hpp"
+#include "pvisor/engine/egress/egress.hpp"
+#include "pvisor/engine/stack/router.hpp"
 
 /// The world around one run, under a test's control. A program that links these has a clock that stands
 /// still.

@@ -1,5 +1,5 @@
-#include "pvisor/base/files.hpp"
-#include "pvisor/base/places.hpp"
+#include "pvisor/os/files.hpp"
+#include "pvisor/os/places.hpp"
 #include "targets.hpp"
 
 namespace {

@@ -3,16 +3,16 @@
 #include <unistd.h>
 
 #include "fakes/fakes.hpp"
-#include "pvisor/base/channel.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/config/options.hpp"
-#include "pvisor/daemon/engine.hpp"
-#include "pvisor/gateway/gateway.hpp"
-#include "pvisor/http/server.hpp"
-#include "pvisor/policy/url.hpp"
-#include "pvisor/proxy/proxy.hpp"
-#include "pvisor/wire/dhcp.hpp"
-#include "pvisor/wire/ethernet.hpp"
+#include "pvisor/engine/daemon/engine.hpp"
+#include "pvisor/engine/gateway/gateway.hpp"
+#include "pvisor/engine/http/server.hpp"
+#include "pvisor/engine/packet/dhcp.hpp"
+#include "pvisor/engine/packet/ethernet.hpp"
+#include "pvisor/engine/proxy/proxy.hpp"
+#include "pvisor/event/channel.hpp"
+#include "pvisor/launcher/config/options.hpp"
+#include "pvisor/url/url.hpp"
 
 namespace pvisor::fuzz {
 namespace {

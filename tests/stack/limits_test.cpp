@@ -3,7 +3,7 @@
 
 #include "fakes/fakes.hpp"
 #include "pvisor/base/json.hpp"
-#include "pvisor/gateway/gateway.hpp"
+#include "pvisor/engine/gateway/gateway.hpp"
 
 namespace pvisor {
 

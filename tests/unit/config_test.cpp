@@ -7,8 +7,8 @@
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/json.hpp"
-#include "pvisor/config/layers.hpp"
-#include "pvisor/config/options.hpp"
+#include "pvisor/launcher/config/layers.hpp"
+#include "pvisor/launcher/config/options.hpp"
 #include "pvisor/policy/json.hpp"
 
 namespace pvisor::config {

@@ -4,9 +4,9 @@
 #include <gtest/gtest.h>
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/control/parent_proxy.hpp"
+#include "pvisor/engine/flow/pacer.hpp"
 #include "pvisor/policy/judge.hpp"
-#include "pvisor/policy/pacer.hpp"
-#include "pvisor/policy/parent_proxy.hpp"
 
 namespace pvisor::policy {
 namespace {

@@ -1,4 +1,4 @@
-#include "pvisor/base/reactor.hpp"
+#include "pvisor/event/reactor.hpp"
 
 #include <unistd.h>
 

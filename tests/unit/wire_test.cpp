@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "pvisor/wire/checksum.hpp"
-#include "pvisor/wire/dns.hpp"
-#include "pvisor/wire/packet.hpp"
+#include "pvisor/engine/message/dns_message.hpp"
+#include "pvisor/engine/packet/checksum.hpp"
+#include "pvisor/engine/packet/packet.hpp"
 
 namespace pvisor::wire {
 namespace {

@@ -1,6 +1,6 @@
 #include <span>
 
-#include "pvisor/base/process.hpp"
+#include "pvisor/os/process.hpp"
 #include "world.hpp"
 
 /// in_world user|root SCRIPT

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/base/process.hpp"
+#include "pvisor/os/process.hpp"
 
 namespace pvisor::world {
 namespace {

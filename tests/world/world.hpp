@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include "pvisor/base/files.hpp"
+#include "pvisor/os/files.hpp"
 
 /// A small internet with no uplink, in namespaces of the test's own. build.sh has its map.
 namespace pvisor::world {

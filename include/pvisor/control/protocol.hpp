@@ -3,9 +3,9 @@
 #include <string>
 
 #include "pvisor/base/limits.hpp"
-#include "pvisor/dns/settings.hpp"
-#include "pvisor/policy/model_route.hpp"
-#include "pvisor/policy/parent_proxy.hpp"
+#include "pvisor/control/model_route.hpp"
+#include "pvisor/control/parent_proxy.hpp"
+#include "pvisor/control/resolver_settings.hpp"
 #include "pvisor/record/metrics.hpp"
 
 /// What a launcher and the engine say to each other, over one Channel for each run. The run ends with it.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pvisor/base/files.hpp"
+#include "pvisor/os/files.hpp"
 
 namespace pvisor::record {
 

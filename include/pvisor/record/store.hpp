@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "pvisor/base/files.hpp"
+#include "pvisor/os/files.hpp"
 #include "pvisor/record/run_record.hpp"
 
 namespace pvisor::record {

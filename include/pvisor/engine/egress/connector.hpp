@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+
+#include "pvisor/engine/egress/gate.hpp"
+
+namespace pvisor::egress {
+
+struct Connection {
+  Watch socket;  ///< Empty on failure.
+  Endpoint endpoint;
+  int error_number = 0;
+  std::string error;
+};
+
+/// The only place where a socket is pointed at the outside world.
+class Connector {
+ public:
+  virtual ~Connector() = default;
+  /// Calls back once, later.
+  virtual Pending connect(const Permit& permit, std::function<void(Connection)> done) = 0;
+};
+
+/// Tries the permit's endpoints in order, each 250 ms after the one before or as soon as that fails, and
+/// keeps the first to answer. Through a parent proxy, it then asks for a tunnel.
+std::unique_ptr<Connector> make_socket_connector(Reactor& reactor);
+
+}  // namespace pvisor::egress

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <memory>
+
+#include "pvisor/base/clock.hpp"
+#include "pvisor/os/fd.hpp"
+
+namespace boost::asio {
+class io_context;
+}
+
+// The thin shell around Asio. Code that uses it waits for readiness and makes its own system calls, so no
+// buffer is tied to an idle socket, and compiles without Asio's headers.
+//
+// A callback never runs inside the call that registers it, nor after its Watch, Timer or Lifeline is gone.
+namespace pvisor {
+
+using Callback = std::function<void()>;
+
+class Reactor {
+ public:
+  Reactor();
+  ~Reactor();
+
+  /// Runs callbacks until `stop`. After each burst of work it polls for up to `spin` before it sleeps, for as
+  /// long as polling keeps finding work.
+  void run(Duration spin = {});
+  void stop();
+  /// Runs what is ready now, and says whether anything was.
+  bool poll();
+  void post(Callback callback);
+
+  /// Whether more than one run is waiting for its turn here.
+  bool is_shared() const { return shared_; }
+  void set_shared(bool shared) { shared_ = shared; }
+  boost::asio::io_context& context() { return *context_; }
+
+ private:
+  bool poll_for(Duration time);
+
+  std::unique_ptr<boost::asio::io_context> context_;
+  bool shared_ = false;
+};
+
+/// A descriptor to wait on. Each wait fires once, also on an error or hang-up. A second wait in the same
+/// direction replaces the first one's callback.
+class Watch {
+ public:
+  Watch() = default;
+  Watch(Reactor& reactor, Fd fd);
+  Watch(Watch&&) noexcept = default;
+  Watch& operator=(Watch&& other) noexcept;
+  ~Watch();
+
+  int fd() const;
+  explicit operator bool() const { return state_ != nullptr; }
+  void when_readable(Callback callback);
+  void when_writable(Callback callback);
+  void when_urgent(Callback callback);  ///< POLLPRI
+  /// Like `when_readable`, again and again.
+  void whenever_readable(Callback callback);
+  /// A read has just failed with EAGAIN. The next wait to read then costs no system call.
+  void note_drained();
+  /// Ends the waits and hands the descriptor back, still open.
+  Fd release();
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// Costs no memory of its own until it is first started.
+class Timer {
+ public:
+  explicit Timer(Reactor& reactor) : reactor_(&reactor) {}
+  Timer(Timer&&) noexcept = default;
+  ~Timer() { cancel(); }
+
+  /// Replaces any earlier start.
+  void start(Duration delay, Callback callback);
+  void cancel();
+  bool running() const;
+
+ private:
+  struct State;
+  Reactor* reactor_;
+  std::shared_ptr<State> state_;
+};
+
+/// Work under way. Destroying it cancels the work, and its callback is then never called.
+class Operation {
+ public:
+  virtual ~Operation() = default;
+};
+using Pending = std::unique_ptr<Operation>;
+
+/// A member that lets its owner hand out callbacks which do nothing once the owner is gone.
+class Lifeline {
+ public:
+  Lifeline() = default;
+  Lifeline(const Lifeline&) = delete;
+  Lifeline& operator=(const Lifeline&) = delete;
+
+  template <typename Function>
+  auto guard(Function function) const {
+    return [alive = std::weak_ptr(token_), function = std::move(function)](auto&&... args) mutable {
+      if (!alive.expired()) function(std::forward<decltype(args)>(args)...);
+    };
+  }
+  /// Expires with the owner: for code that goes on after a callback that may have destroyed it.
+  std::weak_ptr<bool> witness() const { return token_; }
+
+ private:
+  std::shared_ptr<bool> token_ = std::make_shared<bool>();
+};
+
+}  // namespace pvisor

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+
+#include "pvisor/launcher/config/options.hpp"
+#include "pvisor/record/store.hpp"
+
+namespace pvisor::cli {
+
+struct Flag {
+  std::string_view name;
+  std::string_view value_name;  ///< Empty if it takes no value.
+  std::string_view help;
+  std::string_view alias = {};
+  const config::Option* setting = nullptr;
+};
+
+/// A command line, parsed.
+struct Arguments {
+  std::vector<std::pair<Flag, std::string>> flags;
+  Strings operands;
+
+  Strings values(std::string_view flag) const;
+  std::optional<std::string> last(std::string_view flag) const;
+  bool has(std::string_view flag) const { return last(flag).has_value(); }
+  /// The config files, and then the flags.
+  config::Settings settings() const;
+  /// The run that the first operand names, or the last run.
+  record::RunFolder run() const;
+};
+
+/// The one description of a command, behind its parser, its help, the manual and the completions.
+struct Command {
+  std::string_view name;
+  std::string_view operands;
+  std::string_view summary;
+  std::string_view example;
+  std::vector<Flag> own_flags;
+  /// Which settings it takes, besides.
+  std::optional<config::Option::Scope> scope;
+  std::size_t least_operands = 0;
+  std::size_t most_operands = 0;
+  int (*run)(const Arguments&) = nullptr;
+
+  std::vector<Flag> flags() const;
+  bool runs_workload() const { return scope == config::Option::Scope::run; }
+  /// Throws on a flag that it doesn't have.
+  Arguments parse(const Strings& words) const;
+};
+
+constexpr Flag json_flag{"json", "", "Print JSON"};
+
+const std::vector<Command>& commands();
+
+// Each is in a file of its name.
+Command run_command();
+Command attach_command();
+Command status_command();
+Command logs_command();
+Command list_command();
+Command prune_command();
+Command metrics_command();
+Command policy_check_command();
+Command policy_suggest_command();
+Command policy_presets_command();
+Command allow_command();
+Command deny_command();
+Command watch_command();
+Command doctor_command();
+Command generate_command();
+
+}  // namespace pvisor::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include "pvisor/launcher/config/settings.hpp"
+
+namespace pvisor::config {
+
+/// One value, as the user gave it.
+struct Given {
+  std::string_view text;
+  std::string origin;  ///< The flag, or the file and line.
+  Path folder;         ///< What a relative path is relative to.
+};
+
+/// The one description of a setting, behind its flag, its TOML key, the help, the manual and the completions.
+struct Option {
+  /// Which commands take it. Each takes those of the scopes before its own too.
+  enum class Scope { policy, attach, run };
+  /// How its value is written in TOML.
+  enum class Shape { text, list, number, toggle };
+
+  std::string_view flag;  ///< Empty if it has only a key.
+  std::string_view alias;
+  std::string_view value_name;  ///< Empty if the flag takes no value.
+  std::string_view key;         ///< "table.key". Empty if the flag is short for another's value.
+  Shape shape;
+  Scope scope;
+  std::string_view help;
+  void (*apply)(Settings&, const Given&);
+};
+
+std::span<const Option> options();
+
+/// Adds a config file to `settings`. An error names the file and line.
+void load_config(const Path& file, Settings& settings);
+
+/// "30s", "5m", "1.5h", "7d", "200ms". A bare number is seconds.
+Duration parse_duration(std::string_view text);
+
+}  // namespace pvisor::config

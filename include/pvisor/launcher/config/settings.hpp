@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+
+#include "pvisor/base/clock.hpp"
+#include "pvisor/base/limits.hpp"
+#include "pvisor/control/model_route.hpp"
+#include "pvisor/control/resolver_settings.hpp"
+#include "pvisor/os/files.hpp"
+#include "pvisor/policy/rule.hpp"
+
+namespace pvisor::config {
+
+enum class Executor : std::uint8_t { host, vm, container };
+constexpr auto names_of(Executor /*tag*/) { return spellings("host", "vm", "container"); }
+
+enum class Strictness : std::uint8_t { enforce, observe };
+constexpr auto names_of(Strictness /*tag*/) { return spellings("enforce", "observe"); }
+
+enum class Network : std::uint8_t { automatic, off, proxy };
+constexpr auto names_of(Network /*tag*/) { return spellings("auto", "off", "proxy"); }
+
+enum class GatewayMode : std::uint8_t { off, capture };
+constexpr auto names_of(GatewayMode /*tag*/) { return spellings("off", "capture"); }
+
+struct Publication {
+  std::uint16_t host_port = 0;
+  std::uint16_t port = 0;
+};
+
+/// All that the user asked for, from the config file and then the flags. Paths are absolute.
+struct Settings {
+  Strings command;
+  std::optional<std::string> name;
+  Executor executor = Executor::host;
+  std::optional<Strictness> strictness;
+  bool quiet = false;
+  bool fail_on_deny = false;
+  std::optional<Duration> timeout;
+  bool clear_env = false;
+  Strings pass_env;
+  std::vector<Path> protect;
+  std::vector<Path> hide;
+  std::vector<Path> writable;
+
+  Network network = Network::automatic;
+  std::optional<policy::Mode> mode;
+  policy::Layer rules;
+  Strings presets;
+  Limits limits;
+  dns::Answers answers = dns::Answers::synthetic;
+  std::uint16_t mtu = guest_network::largest_mtu;
+  std::vector<Path> allow_unix;
+  std::vector<Publication> publish;
+  bool publish_all = false;
+  bool ask = false;
+  Duration ask_timeout = std::chrono::seconds(60);
+  std::optional<Path> pcap;
+
+  std::optional<Path> rootfs;
+  std::optional<std::string> image;
+  std::optional<Path> kernel;
+  std::optional<std::uint64_t> memory_mib;
+  std::optional<std::uint64_t> cpus;
+
+  GatewayMode gateway = GatewayMode::capture;
+  policy::CaptureLevel capture_level = policy::CaptureLevel::dialogue;
+  std::vector<policy::ModelRoute> routes;
+
+  /// The config files that were read.
+  std::vector<Path> files;
+};
+
+/// Throws unless the settings make sense together for `pvisor run`.
+void check_for_run(const Settings& settings);
+/// Likewise for `pvisor attach`, which starts no workload.
+void check_for_attach(const Settings& settings);
+
+/// The run's own rules with its presets, under the policy files that apply in `workspace`.
+policy::Policy effective_policy(const Settings& settings, const Path& workspace);
+
+}  // namespace pvisor::config

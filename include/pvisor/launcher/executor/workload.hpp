@@ -1,0 +1,38 @@
+#pragma once
+
+#include "pvisor/event/channel.hpp"
+#include "pvisor/launcher/executor/job.hpp"
+#include "pvisor/record/run_record.hpp"
+
+namespace pvisor::launch {
+
+/// The sandbox can be made here, but not as it was asked for.
+class Refused : public std::runtime_error {
+ public:
+  using runtime_error::runtime_error;
+};
+
+/// The launcher's hold on an init process, and through it on the workload. Letting go ends them both.
+class Workload {
+ public:
+  /// Returns with the sandbox complete and the workload about to start. Throws if any step of that fails.
+  Workload(Reactor& reactor, const Job& job);
+  Workload(const Workload&) = delete;
+  ~Workload();
+
+  Channel& init() { return *init_; }
+  const record::Coverage& coverage() const { return coverage_; }
+  /// The `prepared` message, with its descriptors.
+  Message& report() { return report_; }
+
+ private:
+  void dismiss();
+
+  std::optional<Channel> init_;
+  pid_t process_ = 0;
+  bool must_wait_;
+  Message report_;
+  record::Coverage coverage_;
+};
+
+}  // namespace pvisor::launch

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+
+#include "pvisor/control/protocol.hpp"
+#include "pvisor/event/listener.hpp"
+#include "pvisor/event/roster.hpp"
+#include "pvisor/launcher/client/live.hpp"
+
+namespace pvisor::launch {
+
+/// Where `status`, `allow`, `deny` and `watch` reach a live run, and where its questions wait for them.
+class Desk {
+ public:
+  class Run {
+   public:
+    /// Calls back once the engine has caught up with all that it was told, and has reported.
+    virtual void sync(Callback done) = 0;
+    virtual std::string record_text() = 0;
+    /// Throws if the rule can't be added.
+    virtual void add_rule(bool allow, std::string_view target) = 0;
+    /// Whether the policy now has a rule for it.
+    virtual bool is_decided(const std::string& target) = 0;
+    virtual void answer(const control::Question& question) = 0;
+
+   protected:
+    ~Run() = default;
+  };
+
+  Desk(Reactor& reactor, const record::RunFolder& folder, Run& run, Duration patience);
+  Desk(const Desk&) = delete;
+  ~Desk();
+
+  void show(std::string_view events);
+  void ask(const control::Question& question);
+
+ private:
+  struct Caller;
+  struct Waiting {
+    std::vector<std::uint64_t> ids;
+    Timer deadline;
+  };
+
+  void serve(Caller& caller, const Message& message);
+  void settle(const std::string& target, bool once);
+  void tell_watchers(LiveKind kind, std::string_view body);
+
+  Reactor& reactor_;
+  record::RunFolder folder_;
+  Run& run_;
+  Duration patience_;
+  std::map<std::string, Waiting> waiting_;
+  bool has_hinted_ = false;
+  Roster<Caller> callers_;
+  Listener listener_;
+};
+
+}  // namespace pvisor::launch

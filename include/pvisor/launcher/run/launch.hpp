@@ -1,0 +1,15 @@
+#pragma once
+
+#include "pvisor/launcher/config/settings.hpp"
+#include "pvisor/record/run_record.hpp"
+
+/// The launcher: one run, from its start to its record. Each of these returns the finished record, and throws
+/// if the run could not start.
+namespace pvisor::launch {
+
+record::RunRecord run(const config::Settings& settings);
+/// Is the network of the one VMM that connects to `path`.
+record::RunRecord attach_to_socket(const config::Settings& settings, const Path& path);
+record::RunRecord attach_to_process(const config::Settings& settings, pid_t process);
+
+}  // namespace pvisor::launch

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <seccomp.h>
+
+#include <initializer_list>
+#include <memory>
+
+#include "pvisor/os/fd.hpp"
+
+namespace pvisor::sandbox {
+
+/// Compares the low half of an argument, which is all that the kernel reads of an int.
+constexpr scmp_arg_cmp has_bits(unsigned argument, std::uint32_t mask, std::uint32_t value) {
+  return {argument, SCMP_CMP_MASKED_EQ, mask, value};
+}
+constexpr scmp_arg_cmp equals(unsigned argument, std::uint32_t value) {
+  return has_bits(argument, ~0U, value);
+}
+constexpr scmp_arg_cmp has_flag(unsigned argument, std::uint32_t flag) {
+  return has_bits(argument, flag, flag);
+}
+
+/// A seccomp filter for the native ABI. A call through any other kills the process.
+class SeccompProgram {
+ public:
+  explicit SeccompProgram(std::uint32_t default_action);
+
+  void add(std::uint32_t action, int call, std::initializer_list<scmp_arg_cmp> conditions = {});
+  /// Applies it to this process, for good. Returns what seccomp(2) does.
+  int load(unsigned flags);
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> context_;
+};
+
+}  // namespace pvisor::sandbox

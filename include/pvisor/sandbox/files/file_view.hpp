@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "pvisor/base/text.hpp"
+#include "pvisor/os/files.hpp"
+
+namespace pvisor::sandbox {
+
+/// How the workload's files differ from the caller's. Every path is absolute, and exists.
+struct FilePlan {
+  /// An existing folder that is hidden, and below whose cover our own mounts are kept.
+  Path backstage;
+  std::vector<Path> hidden;
+  std::vector<Path> read_only;
+  /// Writable, although inside something that is read-only.
+  std::vector<Path> writable;
+  /// Files that are shown with other content.
+  std::map<Path, std::string> replaced;
+};
+
+/// The first step in a new mount namespace: the system's own folders.
+void mount_system_view();
+
+/// Applies a plan in a new mount namespace, and keeps it applied.
+class FileView {
+ public:
+  explicit FileView(FilePlan plan);
+
+  /// A folder that the workload can't reach.
+  Path backstage() const { return path_of(backstage_); }
+
+  /// A mount is lost when its file is replaced from another namespace, as a VPN does with resolv.conf. This
+  /// puts those back, and returns the hidden and read-only paths among them.
+  std::vector<Path> restore();
+
+ private:
+  void pin(const std::set<Path>& names);
+  void protect_again(const Path& path);
+  void hide(const Path& path);
+  void replace(const Path& path, const std::string& content);
+
+  FilePlan plan_;
+  Fd backstage_;
+  unsigned files_made_ = 0;
+  std::map<Path, Path> links_;  // On the way to a guarded path, each with its target.
+};
+
+}  // namespace pvisor::sandbox

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include <optional>
+
+#include "pvisor/base/address.hpp"
+#include "pvisor/base/text.hpp"
+#include "pvisor/os/files.hpp"
+
+namespace pvisor::broker {
+
+/// What a system call returns: a value, or an errno negated.
+using Result = long;
+inline Result result_of(long returned) { return returned < 0 ? -errno : returned; }
+
+/// A system call that waits for our answer.
+class Call {
+ public:
+  /// Nothing if the caller has gone.
+  static std::optional<Call> receive(int listener);
+
+  std::uint64_t id() const { return notice_.id; }
+  int number() const { return notice_.data.nr; }
+  pid_t thread() const { return static_cast<pid_t>(notice_.pid); }
+  std::uint64_t argument(std::size_t index) const { return notice_.data.args[index]; }
+  int integer(std::size_t index) const { return static_cast<int>(argument(index)); }
+  /// Below /proc/THREAD.
+  Path proc(std::string_view name) const;
+  std::string status() const;
+
+  /// Whether the thread is still in this call, and so whether what was read by its id was really its own.
+  bool is_current() const;
+  bool read(std::uint64_t from, void* into, std::size_t size) const;
+  bool write(std::uint64_t to, const void* from, std::size_t size) const;
+  /// The address in the second and third arguments.
+  Result read_address(SocketAddress& address) const;
+  /// As getsockname does, to a buffer and a length.
+  Result write_address(const SocketAddress& address, std::uint64_t buffer, std::uint64_t length) const;
+
+  /// Puts a descriptor in the caller's table, and returns its number there.
+  Result give(const Fd& descriptor, bool close_on_exec) const;
+  void finish(Result result) const {
+    respond({.id = id(), .val = std::max(result, 0L), .error = static_cast<int>(std::min(result, 0L))});
+  }
+  void leave_to_kernel() const { respond({.id = id(), .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE}); }
+
+ private:
+  void respond(seccomp_notif_resp response) const;
+
+  int listener_ = -1;
+  seccomp_notif notice_{};
+};
+
+}  // namespace pvisor::broker

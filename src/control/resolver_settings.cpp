@@ -1,0 +1,19 @@
+#include "pvisor/control/resolver_settings.hpp"
+
+namespace pvisor::dns {
+
+std::vector<std::pair<std::string, IpAddress>> parse_hosts_file(std::string_view content) {
+  std::vector<std::pair<std::string, IpAddress>> entries;
+  for (const std::string_view line : split(content, "\r\n")) {
+    const auto words = split(line.substr(0, line.find('#')), " \t");
+    const auto address = words.empty() ? std::nullopt : IpAddress::parse(words[0]);
+    if (!address) continue;
+    for (std::string_view name : std::span(words).subspan(1)) {
+      if (name.ends_with('.')) name.remove_suffix(1);
+      entries.emplace_back(lowercase(name), *address);
+    }
+  }
+  return entries;
+}
+
+}  // namespace pvisor::dns

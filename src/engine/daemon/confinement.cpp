@@ -1,0 +1,55 @@
+#include "pvisor/engine/daemon/confinement.hpp"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <linux/netlink.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "pvisor/base/error.hpp"
+#include "pvisor/lockdown/landlock.hpp"
+#include "pvisor/lockdown/seccomp_program.hpp"
+
+namespace pvisor::sandbox {
+
+void confine_engine() {
+  if (landlock_version() > 0) {
+    LandlockDomain domain((LANDLOCK_ACCESS_FS_MAKE_SYM << 1U) - 1);
+    for (const char* device : {"/dev/null", "/dev/urandom"})
+      domain.allow(device, LANDLOCK_ACCESS_FS_READ_FILE);  // For c-ares.
+    domain.enter();
+  }
+
+  // Not a kill: a library that tries a newer call first must be able to fall back.
+  SeccompProgram program(SCMP_ACT_ERRNO(ENOSYS));
+  for (const int call :
+       {// Descriptors and waiting.
+        SCMP_SYS(read), SCMP_SYS(write), SCMP_SYS(writev), SCMP_SYS(close), SCMP_SYS(fcntl), SCMP_SYS(poll),
+        SCMP_SYS(ppoll), SCMP_SYS(epoll_ctl), SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait),
+        SCMP_SYS(timerfd_settime),
+        // Sockets.
+        SCMP_SYS(socketpair), SCMP_SYS(connect), SCMP_SYS(accept4), SCMP_SYS(bind), SCMP_SYS(shutdown),
+        SCMP_SYS(sendto), SCMP_SYS(sendmsg), SCMP_SYS(recvfrom), SCMP_SYS(recvmsg), SCMP_SYS(getsockopt),
+        SCMP_SYS(setsockopt), SCMP_SYS(getsockname),
+        // Memory.
+        SCMP_SYS(brk), SCMP_SYS(munmap), SCMP_SYS(mremap), SCMP_SYS(madvise), SCMP_SYS(futex),
+        // The process itself.
+        SCMP_SYS(clock_gettime), SCMP_SYS(getrandom), SCMP_SYS(getpid), SCMP_SYS(geteuid), SCMP_SYS(uname),
+        SCMP_SYS(sched_yield), SCMP_SYS(restart_syscall), SCMP_SYS(exit_group)}) {
+    program.add(SCMP_ACT_ALLOW, call);
+  }
+  program.add(SCMP_ACT_ALLOW, SCMP_SYS(mmap), {has_bits(2, PROT_EXEC, 0)});
+  program.add(SCMP_ACT_ALLOW, SCMP_SYS(openat), {has_bits(2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY)});
+  for (const unsigned request : std::initializer_list<unsigned>{FIONBIO, SIOCINQ, SIOCOUTQ, SIOCOUTQNSD})
+    program.add(SCMP_ACT_ALLOW, SCMP_SYS(ioctl), {equals(1, request)});
+  for (const unsigned family : std::initializer_list<unsigned>{AF_INET, AF_INET6})
+    program.add(SCMP_ACT_ALLOW, SCMP_SYS(socket), {equals(0, family)});
+
+  program.add(SCMP_ACT_ALLOW, SCMP_SYS(socket), {equals(0, AF_NETLINK), equals(2, NETLINK_ROUTE)});
+  check(program.load(0), "confine the engine");
+}
+
+}  // namespace pvisor::sandbox

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "broker_port.hpp"
+#include "pvisor/engine/daemon/engine.hpp"
+#include "pvisor/engine/http/server.hpp"
+#include "pvisor/engine/stack/router.hpp"
+#include "pvisor/event/listener.hpp"
+#include "pvisor/record/run_record.hpp"
+#include "reporter.hpp"
+
+namespace pvisor::daemon {
+
+/// One run in the engine: its egress, and the ways in that its launcher attaches.
+class Run {
+ public:
+  Run(Reactor& reactor, Channel& channel, control::RunSpec spec, const Engine::Surroundings& surroundings);
+
+  /// Throws if the message makes no sense.
+  void handle(Message message);
+  /// Cuts every flow, and reports for the last time.
+  void abort();
+
+ private:
+  /// All that holds a flow. It goes before the last report, which then has each flow's end.
+  struct Network {
+    egress::Egress egress;
+    http::Service gateway;
+    std::optional<http::Server> gateway_server;
+    std::optional<http::Server> proxy_server;
+    std::optional<stack::Router> router;
+    std::optional<BrokerPort> broker;
+    Pending dns_socket;
+    std::list<Listener> listeners;
+  };
+
+  void attach(Message message);
+  void attach_link(std::unique_ptr<stack::Link> link);
+  void ask(const policy::Destination& destination, std::function<void(bool)> reply);
+  void answer(const control::Question& question);
+  void finish();
+
+  Reactor& reactor_;
+  Channel& channel_;
+  control::RunSpec spec_;
+  Reporter reporter_;
+  record::Coverage coverage_;
+  std::map<std::uint64_t, std::function<void(bool)>> questions_;
+  std::uint64_t questions_asked_ = 0;
+  std::unique_ptr<Network> network_;
+  Lifeline lifeline_;
+};
+
+}  // namespace pvisor::daemon

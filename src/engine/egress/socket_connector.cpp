@@ -1,0 +1,114 @@
+#include <linux/tcp.h>
+#include <netinet/in.h>
+
+#include <list>
+
+#include "parent_tunnel.hpp"
+#include "pvisor/base/error.hpp"
+#include "pvisor/engine/egress/connector.hpp"
+#include "pvisor/os/sockets.hpp"
+
+namespace pvisor::egress {
+namespace {
+
+/// A socket that has begun to connect. Without one, errno says why.
+Fd start_connecting(const Endpoint& endpoint, bool udp) {
+  const SocketAddress address(endpoint);
+  Fd socket(::socket(address.family(), (udp ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket) return {};
+  if (!udp) {
+    set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+    // A flow has no idle timeout. Probes keep middleboxes from forgetting it, and find a peer that is gone.
+    set_option(socket.get(), IPPROTO_TCP, TCP_KEEPIDLE, 60);
+    set_option(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1);
+  }
+  if (connect(socket.get(), address.get(), address.size) < 0 && errno != EINPROGRESS) return {};
+  return socket;
+}
+
+class Race final : public Operation {
+ public:
+  Race(Reactor& reactor, Permit permit, std::function<void(Connection)> done)
+      : reactor_(reactor), permit_(std::move(permit)), done_(std::move(done)), head_start_(reactor) {
+    start_next();
+  }
+
+ private:
+  void start_next() {
+    const auto endpoints = permit_.endpoints();
+    while (next_ < endpoints.size()) {
+      const Endpoint endpoint = endpoints[next_++];
+      Fd socket = start_connecting(endpoint, permit_.destination().transport == policy::Transport::udp);
+      if (!socket) {
+        note_failure(endpoint, errno);
+        continue;
+      }
+      const auto runner =
+          runners_.insert(runners_.end(), Connection{Watch(reactor_, std::move(socket)), endpoint});
+      runner->socket.when_writable([this, runner] { on_answer(runner); });
+      if (next_ < endpoints.size())
+        head_start_.start(std::chrono::milliseconds(250), [this] { start_next(); });
+      return;
+    }
+    if (runners_.empty())
+      head_start_.start({}, [this] { std::exchange(done_, nullptr)(std::move(failure_)); });
+  }
+
+  void on_answer(std::list<Connection>::iterator runner) {
+    // A server may accept, write and reset before we look. That is a connection, and the relay reads its end.
+    // So the question is not whether the socket has an error, but whether our SYN was acknowledged.
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    if (getsockopt(runner->socket.fd(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+        info.tcpi_bytes_acked == 0) {
+      const int error = get_option(runner->socket.fd(), SOL_SOCKET, SO_ERROR);
+      note_failure(runner->endpoint, error > 0 ? error : ECONNABORTED);
+      runners_.erase(runner);
+      return start_next();
+    }
+    Connection winner = std::move(*runner);
+    runners_.clear();
+    head_start_.cancel();
+    if (permit_.parent() == nullptr) return std::exchange(done_, nullptr)(std::move(winner));
+    tunnel_ =
+        open_tunnel(reactor_, std::move(winner), *permit_.parent(), permit_.destination(), std::move(done_));
+  }
+
+  void note_failure(const Endpoint& endpoint, int error) {
+    // That the host has no route for one family says less than what happened to the other.
+    if (failure_.error_number != 0 &&
+        (error == ENETUNREACH || error == EADDRNOTAVAIL || error == EAFNOSUPPORT))
+      return;
+    failure_ = {
+        {}, endpoint, error, (permit_.parent() != nullptr ? "the parent proxy: " : "") + error_text(error)};
+  }
+
+  Reactor& reactor_;
+  Permit permit_;
+  std::function<void(Connection)> done_;
+  std::size_t next_ = 0;
+  std::list<Connection> runners_;
+  Connection failure_;
+  Timer head_start_;
+  Pending tunnel_;
+};
+
+class SocketConnector : public Connector {
+ public:
+  explicit SocketConnector(Reactor& reactor) : reactor_(reactor) {}
+
+  Pending connect(const Permit& permit, std::function<void(Connection)> done) override {
+    return std::make_unique<Race>(reactor_, permit, std::move(done));
+  }
+
+ private:
+  Reactor& reactor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Connector> make_socket_connector(Reactor& reactor) {
+  return std::make_unique<SocketConnector>(reactor);
+}
+
+}  // namespace pvisor::egress

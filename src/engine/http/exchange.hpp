@@ -1,0 +1,48 @@
+#pragma once
+
+#include "origin.hpp"
+#include "pvisor/engine/http/service.hpp"
+
+namespace pvisor::http {
+
+/// One request and its response, rewritten from one connection onto the other. It does no I/O.
+class Exchange final : wire::HttpReader::Handler {
+ public:
+  enum class State { awaiting_head, in_body, complete, upgraded, broken };
+
+  Exchange(wire::HttpHead request, std::unique_ptr<Tap> tap, ByteQueue& to_client);
+
+  void request_body(std::string_view piece);
+  void request_end();
+  /// Returns what follows the response.
+  Bytes from_origin(Bytes data);
+  void origin_closed();
+  void note_failure(const Reply& reply);
+
+  State state() const { return state_; }
+  bool request_complete() const { return request_complete_; }
+  bool client_may_stay() const { return client_keeps_alive_ && request_complete_; }
+  bool origin_may_stay() const { return origin_keeps_alive_ && request_complete_ && to_origin.empty(); }
+
+  ByteQueue to_origin;
+
+ private:
+  wire::HttpReader::Next on_head(wire::HttpHead& head) override;
+  void on_body(Bytes piece) override;
+  bool on_end() override;
+
+  ByteQueue& to_client_;
+  std::unique_ptr<Tap> tap_;
+  wire::HttpReader reader_{wire::HttpReader::Side::responses, *this};
+  State state_ = State::awaiting_head;
+  bool is_head_request_;
+  bool asked_upgrade_;
+  bool client_is_1_1_;
+  bool client_keeps_alive_;
+  bool request_chunked_;
+  bool request_complete_ = false;
+  bool response_chunked_ = false;
+  bool origin_keeps_alive_ = false;
+};
+
+}  // namespace pvisor::http

@@ -1,0 +1,64 @@
+#include "pvisor/engine/proxy/proxy.hpp"
+
+#include "pvisor/url/url.hpp"
+
+namespace pvisor::proxy {
+namespace {
+
+using http::text_reply;
+using policy::Transport;
+using policy::Url;
+
+struct Proxy {
+  record::Ledger& ledger;
+  std::string authorization;
+  std::uint16_t own_port;
+  http::Service own_service;
+
+  http::Plan operator()(wire::HttpHead& head) const {
+    const bool connect = head.method == "CONNECT";
+    const auto url = connect ? Url::parse_authority(head.target) : Url::parse(head.target);
+    const bool to_self =
+        url ? url->host == policy::Host(loopback_v4) && url->port == own_port : head.target.starts_with('/');
+    if (to_self && !connect && own_service) {
+      if (url) head.target = url->path;
+      return own_service(head);
+    }
+    if (!http::is_secret(head.field("Proxy-Authorization").value_or(""), authorization)) {
+      http::Reply reply = text_reply(407, "this proxy serves one run; use the address in its HTTP_PROXY");
+      reply.fields.push_back({"Proxy-Authenticate", "Basic realm=\"pvisor\""});
+      return reply;
+    }
+    ++ledger.counters().requests_seen;
+    if (!url)
+      return text_reply(400,
+                        connect ? "CONNECT takes HOST:PORT" : "a proxy takes an absolute http or https URL");
+    ++(connect ? ledger.counters().connect_requests : ledger.counters().absolute_http_requests);
+    if (!url->host) return refuse_name(*url);
+    if (connect) {
+      if (head.chunked || head.length.value_or(0) != 0) return text_reply(400, "CONNECT takes no body");
+      return http::Tunnel{{{*url->host, url->port}}};
+    }
+    // The URL is what gets judged, so it is also what the origin is told.
+    head.set("Host", url->authority);
+    head.target = url->path;
+    return http::Forward{{{*url->host, url->port, url->tls ? Transport::https : Transport::http}}, url->tls};
+  }
+
+  http::Reply refuse_name(const Url& url) const {
+    ledger.decide({.host = url.authority.substr(0, 255),
+                   .verdict = record::Event::Verdict::denied,
+                   .reason = Reason::invalid_name});
+    return text_reply(403, url.authority + " is denied: invalid-name");
+  }
+};
+
+}  // namespace
+
+http::Service make_proxy(record::Ledger& ledger, std::string_view password, std::uint16_t own_port,
+                         http::Service own_service) {
+  return Proxy{ledger, policy::basic_authorization("pvisor:" + std::string(password)), own_port,
+               std::move(own_service)};
+}
+
+}  // namespace pvisor::proxy

@@ -1,0 +1,141 @@
+#include "pvisor/engine/resolver/address_book.hpp"
+
+namespace pvisor::egress {
+
+using namespace std::chrono_literals;
+
+/// Asks for each candidate in turn, A and AAAA together, until one has addresses.
+class AddressBook::Search {
+ public:
+  Search(AddressBook& book, std::string name, Strings candidates, bool keep_failure)
+      : book_(book),
+        name_(std::move(name)),
+        candidates_(std::move(candidates)),
+        keep_failure_(keep_failure),
+        grace_(book.reactor_) {}
+
+  void ask_next() {
+    if (next_ == candidates_.size()) {
+      const Lookup::Status status = error_.empty() ? Lookup::Status::no_such_name : Lookup::Status::failed;
+      return book_.conclude(name_, {status, {}, error_.empty() ? "no such name" : error_},
+                            keep_failure_ ? 30s : 0s);
+    }
+    unanswered_ = 2;
+    for (const wire::DnsType type : {wire::DnsType::a, wire::DnsType::aaaa}) {
+      auto take = lifeline_.guard([this](const Resolver::Result& result) { this->take(result); });
+      ++book_.queries_;
+      book_.resolver_.query(candidates_[next_], type,
+                            [&book = book_, take](const Resolver::Result& result) mutable {
+                              --book.queries_;
+                              take(result);
+                            });
+    }
+    ++next_;
+  }
+
+  std::vector<Done> waiters;
+
+ private:
+  static constexpr std::size_t most_per_family = 32;
+
+  void take(const Resolver::Result& result) {
+    if (!result.error.empty()) error_ = "the lookup failed: " + result.error;
+    for (const wire::DnsRecord& record : result.answer.records) {
+      const auto address = IpAddress::from_bytes(record.data);
+      auto& family = record.data.size() == 4 ? v4_ : v6_;
+      if (address && family.size() < most_per_family) family.push_back(*address);
+      ttl_ = std::min<Duration>(ttl_, std::chrono::seconds(record.ttl));
+    }
+    const bool found = !v4_.empty() || !v6_.empty();
+    if (--unanswered_ == 0) return found ? succeed() : ask_next();
+    // Some networks never answer AAAA. The guest has no such excuse for losing A, so that is waited for.
+    if (!v4_.empty()) grace_.start(250ms, [this] { succeed(); });
+  }
+
+  void succeed() {
+    Lookup lookup{Lookup::Status::found};
+    for (std::size_t i = 0; i < std::max(v4_.size(), v6_.size()); ++i) {
+      if (i < v4_.size()) lookup.addresses.push_back(v4_[i]);
+      if (i < v6_.size()) lookup.addresses.push_back(v6_[i]);
+    }
+    // Even a TTL of 0 must last from the guest's query to its connect.
+    book_.conclude(name_, lookup, std::max<Duration>(ttl_, 1s));
+  }
+
+  AddressBook& book_;
+  std::string name_;
+  Strings candidates_;
+  bool keep_failure_;
+  std::size_t next_ = 0;
+  int unanswered_ = 0;
+  std::vector<IpAddress> v4_;
+  std::vector<IpAddress> v6_;
+  Duration ttl_ = Duration::max();
+  std::string error_;
+  Timer grace_;
+  Lifeline lifeline_;
+};
+
+AddressBook::AddressBook(Reactor& reactor, Resolver& resolver, const Limits& limits)
+    : reactor_(reactor), resolver_(resolver), limits_(limits) {}
+AddressBook::~AddressBook() = default;
+
+void AddressBook::configure(dns::HostSettings settings) {
+  settings_ = std::move(settings);
+  hosts_.reset();
+  kept_.clear();
+  resolver_.configure({settings_.servers, {}, settings_.timeout_seconds, settings_.attempts});
+}
+
+const Lookup* AddressBook::known(const policy::Host& name) {
+  static const Lookup loopback{Lookup::Status::found, {loopback_v4, loopback_v6()}};
+  if (name.is_localhost()) return &loopback;
+  if (!hosts_) {
+    hosts_.emplace();
+    for (const auto& [host, address] : dns::parse_hosts_file(std::exchange(settings_.hosts_file, {}))) {
+      hosts_->try_emplace(host, Lookup{Lookup::Status::found}).first->second.addresses.push_back(address);
+    }
+  }
+  if (const auto entry = hosts_->find(*name.name()); entry != hosts_->end()) return &entry->second;
+  const auto entry = kept_.find(*name.name());
+  return entry != kept_.end() && Clock::now() < entry->second.until ? &entry->second.lookup : nullptr;
+}
+
+void AddressBook::look_up(const policy::Host& name, const Options& options, Done done) {
+  if (const IpAddress* literal = name.address()) return done({Lookup::Status::found, {*literal}});
+  if (const Lookup* lookup = known(name)) return done(*lookup);
+
+  const std::string& text = *name.name();
+  auto search = searches_.find(text);
+  const bool is_new = search == searches_.end();
+  if (waiting_ >= limits_.flows + limits_.pending_queries ||
+      (is_new && queries_ >= 2 * limits_.pending_queries)) {
+    return done({Lookup::Status::over_limit});
+  }
+  if (is_new) {
+    Strings candidates;
+    for (const std::string& domain : contains(text, '.') ? Strings() : settings_.search) {
+      const auto longer = policy::Host::parse(std::string(text).append(".").append(domain));
+      if (longer && longer->name() != nullptr && options.may_ask(*longer))
+        candidates.push_back(*longer->name());
+    }
+    candidates.push_back(text);
+    search = searches_.emplace(text, std::make_unique<Search>(*this, text, candidates, options.keep_failure))
+                 .first;
+    search->second->ask_next();
+  }
+  ++waiting_;
+  search->second->waiters.push_back(std::move(done));
+}
+
+void AddressBook::conclude(const std::string& name, const Lookup& lookup, Duration ttl) {
+  const auto search = searches_.extract(name);
+  if (ttl > Duration::zero()) {
+    if (kept_.size() > limits_.dns_names && !kept_.contains(name)) kept_.erase(kept_.begin());
+    kept_[name] = {lookup, Clock::now() + ttl};
+  }
+  waiting_ -= search.mapped()->waiters.size();
+  for (const Done& done : search.mapped()->waiters) done(lookup);
+}
+
+}  // namespace pvisor::egress

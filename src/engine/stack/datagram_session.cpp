@@ -1,0 +1,89 @@
+#include "pvisor/engine/stack/datagram_session.hpp"
+
+namespace pvisor::egress {
+
+DatagramSession::DatagramSession(Egress& egress, const Endpoint& destination, Guest guest, Callback leave)
+    : egress_(egress),
+      guest_(std::move(guest)),
+      leave_(std::move(leave)),
+      charge_(egress.budget()),
+      expiry_(egress.reactor()) {
+  dial_ = egress.dial(destination, policy::Transport::udp,
+                      [this](Opened opened) { on_opened(std::move(opened)); });
+}
+
+void DatagramSession::on_opened(Opened opened) {
+  if (!opened.upstream) {
+    refused_ = true;
+    queue_.clear();
+    charge_.set(0);
+    guest_.refuse();
+    return expiry_.start(std::chrono::seconds(2), [this] { end(); });
+  }
+  upstream_ = std::move(opened.upstream);
+  upstream_->on_notice([this](Upstream::Notice notice) {
+    exited_ = true;
+    if (notice == Upstream::Notice::cut || queue_.empty()) end();
+  });
+  expire_when_idle();
+  upstream_->when_readable([this] { receive(); });
+  flush();
+}
+
+void DatagramSession::send(Bytes datagram) {
+  if (refused_) return guest_.refuse();
+  last_active_ = Clock::now();
+  if (upstream_ && queue_.empty() && try_send(datagram)) return;
+  if (queue_.size() >= most_queued || charge_.get() + datagram.size() > egress_.budget().window()) {
+    ++egress_.ledger().counters().dropped_packets;
+    return;
+  }
+  queue_.emplace_back(datagram.begin(), datagram.end());
+  charge_.set(charge_.get() + datagram.size());
+}
+
+bool DatagramSession::try_send(Bytes datagram) {
+  const Transfer sent = upstream_->send({&datagram, 1});
+  if (sent.would_block()) {
+    upstream_->when_writable([this] { flush(); });
+    return false;
+  }
+  last_active_ = Clock::now();
+  if (sent.error == ECONNREFUSED) guest_.refuse();
+  if (sent.error != 0) ++egress_.ledger().counters().dropped_packets;
+  return true;
+}
+
+void DatagramSession::flush() {
+  for (; !queue_.empty() && try_send(queue_.front()); queue_.pop_front()) {
+    charge_.set(charge_.get() - queue_.front().size());
+  }
+  if (exited_ && queue_.empty()) end();
+}
+
+void DatagramSession::receive() {
+  Block block(0xffff);
+  for (int turn = 0; turn < 32; ++turn) {
+    const Transfer received = upstream_->receive(block.space());
+    if (received.error == ECONNREFUSED) guest_.refuse();
+    if (received.error != 0) break;
+    last_active_ = Clock::now();
+    guest_.deliver(block.first(received.size));
+  }
+  upstream_->when_readable([this] { receive(); });
+}
+
+void DatagramSession::expire_when_idle() {
+  const Duration left = last_active_ + egress_.limits().udp_idle - Clock::now();
+  if (left <= Duration::zero()) return end();
+  expiry_.start(left, [this] { expire_when_idle(); });
+}
+
+void DatagramSession::end() {
+  refused_ = true;
+  expiry_.cancel();
+  if (upstream_) upstream_->close(false);
+  if (leave_) std::exchange(leave_, nullptr)();
+}
+
+}  // namespace pvisor::egress

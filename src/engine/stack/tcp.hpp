@@ -1,0 +1,93 @@
+#pragma once
+
+#include <chrono>
+#include <list>
+
+#include "pvisor/engine/packet/packet.hpp"
+#include "pvisor/stream/budget.hpp"
+
+struct tcp_pcb;
+
+namespace pvisor::stack {
+
+/// The router's end of one TCP connection, in lwIP. Nothing else sees lwIP.
+///
+/// lwIP's state is global, and its lists are linear. So a connection is on them only while it is being worked
+/// on, and then alone: no run can meet another's, and the cost of a packet doesn't grow with their number.
+class Tcp {
+ public:
+  /// Called from inside lwIP. Each takes a note and leaves.
+  class Owner {
+   public:
+    virtual void transmit(const wire::Segment& segment) = 0;
+    /// `data` is part of the segment given to `input`.
+    virtual void on_data(Bytes data) = 0;
+    virtual void on_fin() = 0;
+    virtual void on_reset() = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  /// Answers `syn`.
+  Tcp(Owner& owner, const wire::Segment& syn, std::uint16_t mtu, egress::Budget& budget);
+  Tcp(const Tcp&) = delete;
+  ~Tcp();
+
+  void input(wire::Segment segment);
+
+  /// How much `write` can send at once. What can't be sent yet stays in the upstream's socket.
+  std::size_t room() const;
+  /// The `last` write waits for `finish`, to carry the FIN.
+  void write(egress::Block block, std::size_t size, bool last);
+  void finish();
+  void reset();
+
+  /// Sizes the window for a guest of which `backlog` bytes are still waiting to go upstream.
+  void offer_window(std::size_t backlog);
+  std::size_t offered_window() const;
+  /// Sends an ACK, if there is data that none has covered or the window has opened.
+  void acknowledge();
+  /// Data that no ACK has covered yet.
+  std::size_t unacknowledged_input() const;
+  /// A guest that has forgotten the connection answers this with a reset.
+  void probe();
+
+  static constexpr std::chrono::milliseconds tick_interval{100};
+  /// Whether something sent is still unacknowledged, so that `tick` must be called.
+  bool awaits_guest() const;
+  void tick();
+
+  bool closed() const { return pcb_ == nullptr; }
+
+ private:
+  friend struct Lwip;
+  class Turn;
+
+  struct Lent {
+    egress::Block block;
+    std::size_t size;
+    std::uint64_t end;  // In the stream.
+  };
+
+  void feed(const wire::Segment& segment);
+  void output(wire::Segment segment, wire::Pieces payload);
+  void tidy();
+
+  Owner& owner_;
+  wire::Route route_;  // As the guest's packets name it.
+  egress::Budget& budget_;
+  egress::Budget::Charge charge_;
+  tcp_pcb* pcb_ = nullptr;
+  std::list<Lent> lent_;  // lwIP sends from these in place.
+  std::size_t lent_slack_ = 0;
+  std::uint64_t written_ = 0;
+  std::uint32_t ticks_ = 1;
+  std::uint32_t acknowledged_ = 0;
+  std::uint32_t largest_guest_window_ = 0;
+  std::uint16_t own_mss_;
+  std::uint16_t guest_mss_;
+  bool finish_due_ = false;
+};
+
+}  // namespace pvisor::stack

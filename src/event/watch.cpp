@@ -1,0 +1,117 @@
+#include <poll.h>
+
+#include <array>
+
+#include <boost/asio/detail/reactor.hpp>
+#include <boost/asio/detail/reactor_op.hpp>
+#include <boost/asio/io_context.hpp>
+
+#include "pvisor/event/reactor.hpp"
+
+namespace pvisor {
+
+namespace asio = boost::asio;
+
+/// This goes to Asio's reactor itself, as Asio's sockets do. Its public `async_wait` tells epoll of the
+/// descriptor anew for every wait, which is a tenth of the engine's work on small requests.
+struct Watch::State : std::enable_shared_from_this<State> {
+  using Source = asio::detail::reactor;
+
+  struct Wait : asio::detail::reactor_op {
+    // After "exhausted", Asio holds a speculative wait back until epoll has had news of the descriptor.
+    Wait()
+        : reactor_op(
+              {}, [](reactor_op*) { return done_and_exhausted; }, complete) {}
+
+    static void complete(void* scheduler, asio::detail::operation* base,
+                         const boost::system::error_code& /*any*/, std::size_t /*size*/) {
+      auto& wait = *static_cast<Wait*>(base);
+      const std::shared_ptr<State> alive = std::move(wait.owner);
+      wait.needs_news = false;
+      if (const Callback ready = std::exchange(wait.callback, nullptr); ready && scheduler != nullptr)
+        ready();
+    }
+
+    Callback callback;
+    bool needs_news = false;       // It was not ready when last tried, so epoll need not be asked about now.
+    std::shared_ptr<State> owner;  // While Asio has the operation.
+  };
+
+  State(Reactor& owner, Fd descriptor)
+      : reactor(owner), source(asio::use_service<Source>(reactor.context())), fd(std::move(descriptor)) {
+    source.init_task();
+    if (source.register_descriptor(fd.get(), registration) != 0) poll_later();
+  }
+
+  /// A user's epoll watches are limited, and a workload of that user can take them all. Flows are then slow.
+  void poll_later() {
+    next_poll.start(std::chrono::milliseconds(5), [this] {
+      const std::shared_ptr<State> alive = shared_from_this();
+      poll_later();
+      constexpr std::array<short, Source::max_ops> events{POLLIN, POLLOUT, POLLPRI};
+      for (std::size_t i = 0; i < waits.size(); ++i) {
+        if (pollfd state{fd.get(), events[i]}; waits[i].callback && ::poll(&state, 1, 0) == 1)
+          std::exchange(waits[i].callback, nullptr)();
+      }
+    });
+  }
+
+  void wait(int direction, Callback callback) {
+    Wait& wait = waits.at(static_cast<std::size_t>(direction));
+    wait.callback = std::move(callback);
+    if (next_poll.running() || std::exchange(wait.owner, shared_from_this())) return;
+    source.start_op(direction, fd.get(), registration, &wait, false, wait.needs_news);
+  }
+
+  void repeat(const std::shared_ptr<Callback>& callback) {
+    wait(Source::read_op, [this, callback] {
+      (*callback)();
+      if (fd && !waits[Source::read_op].callback) repeat(callback);
+    });
+  }
+
+  Fd release() {
+    for (Wait& wait : waits) wait.callback = nullptr;
+    next_poll.cancel();
+    source.deregister_descriptor(fd.get(), registration, false);
+    // An event for this registration may be queued already. Given back now, it could pass to another
+    // descriptor, which would then seem ready: a connect that is under way would look as if it had failed.
+    reactor.post(
+        [&source = source, spent = registration]() mutable { source.cleanup_descriptor_data(spent); });
+    return std::move(fd);
+  }
+
+  Reactor& reactor;
+  Source& source;
+  Fd fd;
+  Source::per_descriptor_data registration = nullptr;
+  std::array<Wait, Source::max_ops> waits;
+  Timer next_poll{reactor};
+};
+
+Watch::Watch(Reactor& reactor, Fd fd) : state_(std::make_shared<State>(reactor, std::move(fd))) {}
+
+Watch& Watch::operator=(Watch&& other) noexcept {
+  release();
+  state_ = std::move(other.state_);
+  return *this;
+}
+
+Watch::~Watch() { release(); }
+
+int Watch::fd() const { return state_ ? state_->fd.get() : -1; }
+
+void Watch::when_readable(Callback callback) { state_->wait(State::Source::read_op, std::move(callback)); }
+void Watch::note_drained() { state_->waits[State::Source::read_op].needs_news = true; }
+void Watch::when_writable(Callback callback) { state_->wait(State::Source::write_op, std::move(callback)); }
+void Watch::when_urgent(Callback callback) { state_->wait(State::Source::except_op, std::move(callback)); }
+void Watch::whenever_readable(Callback callback) {
+  state_->repeat(std::make_shared<Callback>(std::move(callback)));
+}
+
+Fd Watch::release() {
+  const auto state = std::exchange(state_, nullptr);
+  return state ? state->release() : Fd();
+}
+
+}  // namespace pvisor

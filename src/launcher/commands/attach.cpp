@@ -1,0 +1,37 @@
+#include "pvisor/base/error.hpp"
+#include "pvisor/launcher/cli/advice.hpp"
+#include "pvisor/launcher/cli/command.hpp"
+#include "pvisor/launcher/run/launch.hpp"
+
+namespace pvisor::cli {
+namespace {
+
+int attach(const Arguments& arguments) {
+  const auto socket = arguments.last("socket");
+  const auto process = arguments.last("pid");
+  if (socket.has_value() == process.has_value())
+    fail("`pvisor attach` needs one of --socket PATH and --pid PID");
+  const std::uint64_t id = parse_number(trim(process.value_or("1"))).value_or(0);
+  if (id == 0 || id > INT32_MAX)
+    fail("--pid: '{}' is not a process id; `podman inspect -f '{{{{.State.Pid}}}}' NAME` prints one",
+         *process);
+  const config::Settings settings = arguments.settings();
+  const record::RunRecord record = socket ? launch::attach_to_socket(settings, *socket)
+                                          : launch::attach_to_process(settings, static_cast<pid_t>(id));
+  if (!settings.quiet) summarize_denials(record);
+  return record.exit_code.value();
+}
+
+}  // namespace
+
+Command attach_command() {
+  return {.name = "attach",
+          .summary = "Be the network of a VM or container that you start yourself",
+          .example = "pvisor attach --allow example.com:443 --socket net.sock",
+          .own_flags = {{"socket", "PATH", "Listen here for one VMM, as for QEMU's -netdev stream"},
+                        {"pid", "PID", "A process in a container that has no network"}},
+          .scope = config::Option::Scope::attach,
+          .run = attach};
+}
+
+}  // namespace pvisor::cli

@@ -1,0 +1,73 @@
+#include "pvisor/base/error.hpp"
+#include "pvisor/launcher/cli/command.hpp"
+#include "pvisor/launcher/cli/output.hpp"
+#include "pvisor/launcher/commands/cli.hpp"
+#include "pvisor/os/process.hpp"
+
+namespace pvisor::cli {
+namespace {
+
+std::string overview() {
+  Table table;
+  for (const Command& command : commands())
+    table.push_back({"", std::string(command.name), std::string(command.summary)});
+  return fmt::format(
+      "Usage: pvisor COMMAND [flags]\n\nRun a command that can reach the hosts you name and nothing "
+      "else.\n\nCommands:\n{}\nExample:\n  {}\n\n"
+      "`pvisor COMMAND --help` has each command's flags.\n",
+      render(table), commands()[0].example);
+}
+
+std::string help_for(const Command& command) {
+  std::string flags;
+  for (const Flag& flag : command.flags()) {
+    const std::string usage = fmt::format("  --{} {}", flag.name, flag.value_name);
+    flags +=
+        fmt::format("{:26}{}{}\n", usage, usage.size() < 26 ? "" : "\n" + std::string(26, ' '), flag.help);
+  }
+  return fmt::format("Usage: pvisor {} [flags] {}\n\n{}.\n\nFlags:\n{}\nExample:\n  {}\n", command.name,
+                     command.operands, command.summary, flags, command.example);
+}
+
+int without_command(const Strings& words) {
+  const auto asks_help = [](const std::string& word) {
+    return word == "--help" || word == "-h" || word == "help";
+  };
+  if (!words.empty() && words[0] == "--version") return print("pvisor " PVISOR_VERSION "\n");
+  if (words.empty() || asks_help(words[0]) ||
+      (words[0] == "policy" && (words.size() == 1 || asks_help(words[1])))) {
+    print(overview());
+    return !words.empty() && asks_help(words.back()) ? 0 : exit_code::usage;
+  }
+  std::vector<std::string_view> names;
+  for (const Command& command : commands()) names.push_back(command.name);
+  const std::string typed = words[0] == "policy" ? "policy " + words[1] : words[0];
+  fail("there is no command '{}'; did you mean `pvisor {}`? See `pvisor --help`", typed,
+       nearest(typed, names));
+}
+
+}  // namespace
+
+int main(const Strings& arguments) {
+  Strings words = arguments;
+  if (words.size() > 1 && words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  const auto command = std::ranges::find_if(commands(), [&](const Command& candidate) {
+    const auto name = split(candidate.name, " ");
+    return words.size() >= name.size() && std::equal(name.begin(), name.end(), words.begin());
+  });
+  try {
+    if (command == commands().end()) return without_command(words);
+    const Arguments parsed =
+        command->parse({words.begin() + std::ssize(split(command->name, " ")), words.end()});
+    return parsed.has("help") ? print(help_for(*command)) : command->run(parsed);
+  } catch (const std::exception& error) {
+    tell_user(error.what());
+    return command != commands().end() && command->runs_workload() ? exit_code::pvisor_failed
+                                                                   : exit_code::usage;
+  }
+}
+
+}  // namespace pvisor::cli

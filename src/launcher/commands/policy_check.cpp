@@ -1,0 +1,81 @@
+#include "pvisor/base/json.hpp"
+#include "pvisor/event/own_addresses.hpp"
+#include "pvisor/launcher/cli/command.hpp"
+#include "pvisor/launcher/cli/output.hpp"
+#include "pvisor/policy/judge.hpp"
+
+namespace pvisor::cli {
+namespace {
+
+policy::Destination destination_in(const Arguments& arguments) {
+  policy::Destination destination = policy::parse_destination(arguments.operands[0]);
+  if (const auto name = arguments.last("transport")) {
+    const auto transport = from_name<policy::Transport>(lowercase(trim(*name)));
+    if (!transport)
+      fail("--transport: '{}' is not one of {}", *name, join(names_of(policy::Transport{}), ", "));
+    if (destination.transport == policy::Transport::udp && transport != destination.transport)
+      fail("--transport {} contradicts /udp; leave out one of them", *name);
+    destination.transport = *transport;
+  }
+  return destination;
+}
+
+std::vector<IpAddress> addresses_for(const policy::Host& host, const Arguments& arguments) {
+  std::vector<IpAddress> addresses;
+  for (const std::string& list : arguments.values("resolves-to")) {
+    for (const std::string_view text : split(list, ", []")) {
+      const auto address = IpAddress::parse(text);
+      if (!address) fail("--resolves-to: '{}' is not an IP address; write one such as 10.0.0.5", text);
+      addresses.push_back(*address);
+    }
+  }
+  if (const IpAddress* literal = host.address()) return {*literal};
+  if (host.is_localhost() && addresses.empty()) return {loopback_v4, loopback_v6()};
+  return addresses;
+}
+
+int check_policy(const Arguments& arguments) {
+  const policy::Judge judge(config::effective_policy(arguments.settings(), std::filesystem::current_path()));
+  const policy::Destination destination = destination_in(arguments);
+  const std::vector<IpAddress> given = addresses_for(destination.host, arguments);
+  const auto [verdict, survivors] = judge.decide(destination, given, egress::list_own_addresses());
+  Strings addresses;
+  for (const IpAddress address : survivors) addresses.push_back(address.to_string());
+
+  if (arguments.has("json")) {
+    print(to_text({{"allowed", verdict.allowed()},
+                   {"reason", verdict.denial},
+                   {"rule", verdict.rule.empty() ? Json() : Json(verdict.rule)},
+                   {"addresses", addresses}},
+                  2) +
+          "\n");
+  } else {
+    std::string text = verdict.allowed() ? paint("allowed", Colour::green) : paint("denied", Colour::red);
+    text += " " + destination.to_string();
+    if (verdict.denial) text += fmt::format(": {}", name_of(*verdict.denial));
+    if (!verdict.rule.empty()) text += " by " + printable(verdict.rule);
+    if (verdict.allowed())
+      text += given.empty() ? ", if its addresses pass; try them with --resolves-to IP"
+                            : ", at " + join(addresses, " ");
+    print(text + "\n");
+  }
+  return verdict.allowed() ? 0 : 1;
+}
+
+}  // namespace
+
+Command policy_check_command() {
+  return {.name = "policy check",
+          .operands = "HOST:PORT[/udp]",
+          .summary = "Give the verdict on a destination, and the rule behind it, without a packet",
+          .example = "pvisor policy check --allow '*.example.com' api.example.com:443",
+          .own_flags = {{"resolves-to", "IP", "Judge the name as if it had this address"},
+                        {"transport", "tcp_tunnel|http|https|udp", "Default tcp_tunnel"},
+                        json_flag},
+          .scope = config::Option::Scope::policy,
+          .least_operands = 1,
+          .most_operands = 1,
+          .run = check_policy};
+}
+
+}  // namespace pvisor::cli

@@ -1,0 +1,39 @@
+#include "pvisor/base/error.hpp"
+#include "pvisor/launcher/cli/command.hpp"
+#include "pvisor/launcher/cli/output.hpp"
+#include "pvisor/launcher/config/presets.hpp"
+
+namespace pvisor::cli {
+namespace {
+
+int presets(const Arguments& arguments) {
+  const auto chosen = arguments.operands.empty()
+                          ? config::all_presets()
+                          : std::vector{config::find_preset(lowercase(arguments.operands[0]))};
+  Table table;
+  for (const config::Preset& preset : chosen) {
+    table.push_back({preset.name, preset.description});
+    try {
+      for (const policy::Rule& rule : config::rules_of(preset, std::filesystem::current_path())) {
+        table.push_back({"", "  " + policy::spell_target(rule.host.to_string(),
+                                                         rule.ports.empty() ? 0 : rule.ports[0], false)});
+      }
+    } catch (const Error& error) {
+      table.push_back({"", fmt::format("  {}", error.what())});
+    }
+  }
+  return print(render(table));
+}
+
+}  // namespace
+
+Command policy_presets_command() {
+  return {.name = "policy presets",
+          .operands = "[NAME]",
+          .summary = "List the presets and their rules",
+          .example = "pvisor policy presets npm",
+          .most_operands = 1,
+          .run = presets};
+}
+
+}  // namespace pvisor::cli

@@ -1,0 +1,111 @@
+#include <libpsl.h>
+
+#include <set>
+
+#include "pvisor/base/json.hpp"
+#include "pvisor/launcher/cli/advice.hpp"
+#include "pvisor/launcher/cli/command.hpp"
+#include "pvisor/launcher/cli/output.hpp"
+#include "pvisor/launcher/client/live.hpp"
+
+namespace pvisor::cli {
+namespace {
+
+/// A JSON string is a TOML one too, as long as it has no surrogates. What we quote is ASCII.
+std::string quoted(const std::string& text) { return to_text(Json(text)); }
+
+struct Use {
+  std::uint64_t flows = 0;
+  std::uint64_t bytes = 0;
+};
+using Uses = std::map<std::string, Use>;
+
+std::string list_of(std::string_view key, const Uses& uses) {
+  std::string text = fmt::format("{} = [\n", key);
+  for (const auto& [target, use] : uses)
+    text += fmt::format("  {},  # {} flows, {}\n", quoted(target), use.flows, format_bytes(use.bytes));
+  return text + "]\n";
+}
+
+/// Where many names share a parent that one owner holds, a wildcard is offered. It is never taken unasked,
+/// since it allows more than the run did.
+std::string wildcards_for(const Uses& uses) {
+  constexpr std::size_t many = 4;
+  std::map<std::string, std::size_t> siblings;
+  for (const auto& entry : uses) {
+    const policy::Destination destination = policy::parse_destination(entry.first);
+    const std::string* name = destination.host.name();
+    if (name == nullptr || !contains(*name, '.')) continue;
+    const std::string parent = name->substr(name->find('.') + 1);
+    if (psl_is_public_suffix(psl_builtin(), parent.c_str()) != 0 ||
+        psl_is_public_suffix(psl_builtin(), name->c_str()) != 0)
+      continue;
+    ++siblings[policy::spell_target("*." + parent, destination.port,
+                                    destination.transport == policy::Transport::udp)];
+  }
+  std::string text;
+  for (const auto& [wildcard, count] : siblings) {
+    if (count >= many)
+      text += fmt::format("# {} would stand for {} of these, and for any other name there.\n",
+                          quoted(wildcard), count);
+  }
+  return text;
+}
+
+std::string denied_in(const record::Metrics& metrics) {
+  std::string text;
+  for (const record::Target* target : denied_targets(metrics)) {
+    const auto remedy = remedy_for(*target);
+    const std::string place =
+        remedy
+            ? fmt::format("; for {}", remedy->flag == "allow"
+                                          ? "allow"
+                                          : (remedy->flag == "allow-unix" ? "allow_unix" : "allow_private"))
+            : "";
+    text += fmt::format("#   {},  # {}x {}{}\n", quoted(target->to_string()), target->denied,
+                        printable(reasons_of(*target)), place);
+  }
+  return text.empty() ? text : "\n# Denied in that run. Add only those that you trust:\n" + text;
+}
+
+int suggest(const Arguments& arguments) {
+  const record::RunRecord run = launch::current_record(arguments.run());
+  const record::Metrics& metrics = run.network_interception_metrics;
+  Uses ordinary;
+  Uses on_private_addresses;
+  for (const auto& [key, target] : metrics.targets) {
+    const auto host = policy::Host::parse(target.host);
+    if (target.allowed == target.by_gateway || !host) continue;
+    const bool needs_opt_in = target.private_address && host->name() != nullptr && !host->is_localhost();
+    Use& use = (needs_opt_in ? on_private_addresses : ordinary)[target.to_string()];
+    use.flows += target.allowed;
+    use.bytes += target.bytes_guest_to_host + target.bytes_host_to_guest;
+  }
+  std::string text =
+      fmt::format("# What run {} reached. Use it with `pvisor run --config FILE`.\n", printable(run.run_id));
+  if (metrics.counters.targets_dropped > 0)
+    text += "# That run had more destinations than its record holds, so some are missing.\n";
+  if (metrics.counters.model_calls > 0)
+    text +=
+        "# It also called models through the gateway. Copy its [[gateway.routes]] to the end of this file.\n";
+  text += "[overlaynet]\npolicy = \"allowlist\"\n" + list_of("allow", ordinary) + wildcards_for(ordinary);
+  if (!on_private_addresses.empty())
+    text += "# These resolved to private addresses.\n" + list_of("allow_private", on_private_addresses);
+  if (const Strings& sockets = run.network_interception.allowed_unix_sockets; !sockets.empty()) {
+    text += fmt::format("allow_unix = {}\n", Json(sockets).dump());
+  }
+  return print(text + denied_in(metrics));
+}
+
+}  // namespace
+
+Command policy_suggest_command() {
+  return {.name = "policy suggest",
+          .operands = "[RUN]",
+          .summary = "Print the smallest allowlist that covers a run",
+          .example = "pvisor policy suggest last > pvisor.toml",
+          .most_operands = 1,
+          .run = suggest};
+}
+
+}  // namespace pvisor::cli

@@ -1,0 +1,124 @@
+#include <fmt/core.h>
+
+#include "pvisor/launcher/cli/advice.hpp"
+#include "pvisor/launcher/cli/command.hpp"
+#include "pvisor/launcher/cli/output.hpp"
+#include "pvisor/launcher/client/live.hpp"
+
+namespace pvisor::cli {
+namespace {
+
+using record::RunRecord;
+
+std::string state_of(const RunRecord& run) {
+  std::string text(name_of(run.state));
+  if (run.exit_code) text += fmt::format(", exit {}", *run.exit_code);
+  text += ", started " + format_time(run.started_at_unix_ms);
+  if (run.finished_at_unix_ms)
+    text += fmt::format(", took {:.2f} s",
+                        static_cast<double>(*run.finished_at_unix_ms - run.started_at_unix_ms) / 1000);
+  return text;
+}
+
+void add_driver(Table& table, const RunRecord& run) {
+  const record::Interception& claim = run.network_interception;
+  table.push_back({"Driver", fmt::format("{}: {}, {}{}{}", name_of(claim.driver), claim.mode(),
+                                         claim.strength(), claim.link_only ? " on this link only" : "",
+                                         claim.accelerator.empty() ? "" : ", under " + claim.accelerator)});
+  for (const bool covered : {true, false}) {
+    std::vector<std::string_view> names;
+    for (const record::CoverageInfo& info : record::coverage_table()) {
+      if (claim.covers.*info.member == covered) names.push_back(info.name);
+    }
+    if (!names.empty()) table.push_back({covered ? "Covers" : "Not covered", join(names, ", ")});
+  }
+  for (const std::string& socket : claim.allowed_unix_sockets)
+    table.push_back({"Way out", socket + " (--allow-unix)"});
+  for (const record::Degradation& passed_over : run.degradations)
+    table.push_back({"Passed over", passed_over.driver + ": " + passed_over.reason});
+}
+
+void add_policy(Table& table, const policy::Policy& policy) {
+  constexpr std::size_t most_shown = 10;
+  table.push_back({"Policy", std::string(name_of(policy.run.mode))});
+  for (const auto& [verb, rules] :
+       {std::pair("allow", &policy.run.allow), std::pair("deny", &policy.run.deny)}) {
+    for (const policy::Rule& rule : std::span(*rules).first(std::min(rules->size(), most_shown)))
+      table.push_back({"", fmt::format("{} {}", verb, rule.to_string())});
+    if (rules->size() > most_shown)
+      table.push_back({"", fmt::format("and {} more", rules->size() - most_shown)});
+  }
+  for (const policy::Limit& limit : policy.run.limits) {
+    table.push_back({"", fmt::format("limit {} to {}/s",
+                                     limit.host ? policy::spell_target(limit.host->to_string(),
+                                                                       limit.port.value_or(0), false)
+                                                : "all",
+                                     format_bytes(limit.bytes_per_second))});
+  }
+  for (const policy::Layer& layer : policy.layers) table.push_back({"", "narrowed by " + layer.file});
+}
+
+void add_counters(Table& table, const record::Counters& counts) {
+  table.push_back({"Decisions", fmt::format("{} allowed, {} denied, {} failed", counts.policy_allowed,
+                                            counts.policy_denied, counts.failures)});
+  table.push_back({"Traffic", fmt::format("{} sent, {} received; {} TCP flows, {} open; {} DNS queries",
+                                          format_bytes(counts.bytes_guest_to_host),
+                                          format_bytes(counts.bytes_host_to_guest), counts.tcp_flows_opened,
+                                          counts.active_tcp_flows, counts.dns_queries)});
+  if (counts.model_calls > 0)
+    table.push_back({"Models", fmt::format("{} calls, {} input tokens, {} output tokens", counts.model_calls,
+                                           counts.input_tokens, counts.output_tokens)});
+  if (counts.undelivered_flows > 0)
+    table.push_back({"Undelivered", fmt::format("{} flows", counts.undelivered_flows)});
+  if (counts.events_dropped + counts.captures_dropped > 0)
+    table.push_back({"Not recorded",
+                     fmt::format("{} events, {} captures", counts.events_dropped, counts.captures_dropped)});
+}
+
+std::string targets_of(const record::Metrics& metrics) {
+  constexpr std::size_t most_shown = 30;
+  std::vector<const record::Target*> targets;
+  for (const auto& entry : metrics.targets) targets.push_back(&entry.second);
+  if (targets.empty()) return {};
+  std::ranges::stable_sort(targets, std::greater(), [](const record::Target* target) {
+    return std::pair(target->allowed, target->denied);
+  });
+  Table table{{"TARGET", "ALLOWED", "DENIED", "SENT", "RECEIVED", "NOTE"}};
+  for (const record::Target* target : std::span(targets).first(std::min(targets.size(), most_shown))) {
+    Strings notes{reasons_of(*target), target->error, target->address_hidden ? "final address hidden" : ""};
+    std::erase(notes, "");
+    table.push_back({target->to_string(), std::to_string(target->allowed), std::to_string(target->denied),
+                     format_bytes(target->bytes_guest_to_host), format_bytes(target->bytes_host_to_guest),
+                     join(notes, "; ")});
+  }
+  if (targets.size() > most_shown)
+    table.push_back({fmt::format("and {} more; --json has them all", targets.size() - most_shown)});
+  return "\n" + render(table);
+}
+
+int status(const Arguments& arguments) {
+  const RunRecord run = launch::current_record(arguments.run());
+  if (arguments.has("json")) return print(to_text(run));
+  Table table{{"Run", run.run_id + (run.name ? " " + *run.name : "")},
+              {"Command", format_command(run.command)},
+              {"State", state_of(run)}};
+  if (run.error) table.push_back({"Error", *run.error});
+  add_driver(table, run);
+  add_policy(table, run.network_policy);
+  add_counters(table, run.network_interception_metrics.counters);
+  return print(render(table) + targets_of(run.network_interception_metrics));
+}
+
+}  // namespace
+
+Command status_command() {
+  return {.name = "status",
+          .operands = "[RUN]",
+          .summary = "Show what was enforced and what happened, live or finished",
+          .example = "pvisor status last",
+          .own_flags = {json_flag},
+          .most_operands = 1,
+          .run = status};
+}
+
+}  // namespace pvisor::cli

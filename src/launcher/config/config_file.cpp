@@ -1,0 +1,112 @@
+#include "document.hpp"
+#include "pvisor/url/url.hpp"
+#include "values.hpp"
+
+namespace pvisor::config {
+namespace {
+
+policy::ModelRoute read_route(const Document& document, const toml::node& node) {
+  const toml::table& fields = document.table(
+      node, "gateway.routes", spellings("name", "provider", "upstream", "api_key_env", "allow_private_ips"));
+  policy::ModelRoute route{.origin = document.place(node)};
+  const auto read = [&](std::string_view key, auto use) {
+    const std::string text = document.required_text(fields, key);
+    document.at(fields.at(key), [&] { use(trim(text)); });
+  };
+  read("name", [&](std::string_view models) {
+    const auto stars = std::count(models.begin(), models.end(), '*');
+    if (models.empty() || stars > (models.starts_with('*') || models.ends_with('*') ? 1 : 0)) {
+      fail("'{}' is not a model's name; write an exact one, prefix*, *suffix or *", models);
+    }
+    route.models = models;
+  });
+  read("provider", [&](std::string_view name) { route.provider = parse_choice<policy::Provider>(name); });
+  read("upstream", [&](std::string_view text) {
+    const auto url = policy::Url::parse(text);
+    if (!url || !url->host || url->credentials || printable(url->path) != url->path ||
+        url->path.find_first_of("? ") != std::string::npos) {
+      fail(
+          "'upstream' takes an http or https URL with no password or query, as in https://models.example/v1");
+    }
+    route.upstream = text;
+  });
+  if (fields.contains("api_key_env"))
+    read("api_key_env", [&](std::string_view name) { route.api_key_env = parse_variable_name(name); });
+  if (const toml::node* opt_in = fields.get("allow_private_ips"))
+    route.allow_private_ips = document.toggle(*opt_in, "allow_private_ips");
+  return route;
+}
+
+/// The keys whose values are more than a flag's. False if `key` is not one of them.
+bool read_structured(const Document& document, const std::string& key, const toml::node& node,
+                     Settings& settings) {
+  const auto each = [&](auto& list, auto read) {
+    for (const toml::node& item : document.array(&node, key)) list.push_back(read(item));
+    return true;
+  };
+  const auto rule = [&](const toml::node& item) { return document.rule(item, key); };
+  if (key == "run.command") {
+    if (!node.is_array())
+      fail("{}: 'command' is a list of words, as in [\"ls\", \"-l\"]", document.place(node));
+    settings.command.clear();
+    return each(settings.command, [&](const toml::node& item) { return document.text(item, key); });
+  }
+  if (key == "overlaynet.rules" || key == "overlaynet.allow") return each(settings.rules.allow, rule);
+  if (key == "overlaynet.deny") return each(settings.rules.deny, rule);
+  if (key == "overlaynet.limits")
+    return each(settings.rules.limits, [&](const toml::node& item) { return document.limit(item); });
+  if (key == "gateway.routes")
+    return each(settings.routes, [&](const toml::node& item) { return read_route(document, item); });
+  return false;
+}
+
+void read_option(const Document& document, const Option& option, const toml::node& node, const Path& folder,
+                 Settings& settings) {
+  const auto apply = [&](const toml::node& value, const std::string& text) {
+    document.at(value, [&] { option.apply(settings, {text, document.place(value), folder}); });
+  };
+  if (option.shape == Option::Shape::toggle)
+    return apply(node, document.toggle(node, option.key) ? "true" : "false");
+  if (option.shape != Option::Shape::list) return apply(node, document.text(node, option.key));
+  for (const toml::node& item : document.array(&node, option.key))
+    apply(item, document.text(item, option.key));
+}
+
+std::vector<std::string_view> keys_in(const std::string& prefix) {
+  std::vector<std::string_view> keys{"run.command", "overlaynet.rules", "gateway.routes"};
+  for (const Option& option : options()) keys.push_back(option.key);
+  std::erase_if(keys, [&](std::string_view key) { return !key.starts_with(prefix); });
+  for (std::string_view& key : keys) key.remove_prefix(prefix.size());
+  return keys;
+}
+
+}  // namespace
+
+void load_config(const Path& file, Settings& settings) {
+  const Document document(file, read_file(file, Document::largest));
+  const Path absolute = std::filesystem::absolute(file).lexically_normal();
+  settings.files.push_back(absolute);
+  constexpr auto tables = spellings("run", "overlaynet", "vm", "gateway");
+  for (const auto& [name, value] : document.root()) {
+    if (name == "network")
+      fail("{}: [network] is for a policy file; with --config, put the rules under [overlaynet]",
+           document.place(value));
+    const auto home = std::ranges::find_if(tables, [&, key = name.str()](std::string_view table) {
+      return contains(keys_in(std::string(table) + "."), key);
+    });
+    if (home != tables.end())
+      fail("{}: '{}' belongs in a table; put [{}] above it", document.place(value), name.str(), *home);
+  }
+  for (const auto& [table, content] : document.table(document.root(), "the file", tables)) {
+    const std::string prefix = std::string(table.str()) + ".";
+    for (const auto& [name, node] :
+         document.table(content, fmt::format("[{}]", table.str()), keys_in(prefix))) {
+      const std::string key = prefix + std::string(name.str());
+      if (read_structured(document, key, node, settings)) continue;
+      read_option(document, *std::ranges::find(options(), key, &Option::key), node, absolute.parent_path(),
+                  settings);
+    }
+  }
+}
+
+}  // namespace pvisor::config

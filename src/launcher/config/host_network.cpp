@@ -1,0 +1,121 @@
+#include "pvisor/launcher/config/host_network.hpp"
+
+#include <net/if.h>
+#include <resolv.h>
+
+#include "pvisor/base/error.hpp"
+#include "pvisor/os/places.hpp"
+#include "pvisor/url/url.hpp"
+
+namespace pvisor::config {
+namespace {
+
+/// The lower-case one wins, as in curl.
+std::optional<std::string> either_case(const char* upper) {
+  const auto lower = places::variable(lowercase(upper).c_str());
+  return lower ? lower : places::variable(upper);
+}
+
+std::optional<policy::ParentProxy> read_proxy(const char* name) {
+  const auto value = either_case(name);
+  if (!value) return std::nullopt;
+  const std::string text(trim(*value));
+  const auto url = policy::Url::parse(text.find("://") == std::string::npos ? "http://" + text : text);
+  // The value is not shown, since it may hold a password.
+  if (!url || !url->host || url->tls)
+    fail("{} is not a proxy that pvisor can use; set it to http://[USER:PASSWORD@]HOST:PORT, or unset it",
+         name);
+  return policy::ParentProxy{url->host->to_string(), url->port,
+                             url->credentials ? policy::basic_authorization(*url->credentials) : ""};
+}
+
+std::string zone_of(const void* address) {
+  const auto* v6 = static_cast<const sockaddr_in6*>(address);
+  std::array<char, IF_NAMESIZE> name{};
+  const bool has_zone =
+      static_cast<const sockaddr*>(address)->sa_family == AF_INET6 && v6->sin6_scope_id != 0;
+  return has_zone && if_indextoname(v6->sin6_scope_id, name.data()) != nullptr
+             ? fmt::format("%{}", name.data())
+             : "";
+}
+
+/// A name in NO_PROXY covers those below it too.
+Strings bypass_targets(std::string_view list) {
+  Strings targets;
+  for (std::string_view entry : split(list, ", \t")) {
+    if (entry.starts_with("*.")) entry.remove_prefix(1);
+    if (entry.starts_with('.')) entry.remove_prefix(1);
+    try {
+      const bool is_name = policy::Target::parse(entry).host.kind == policy::Pattern::Kind::name;
+      targets.emplace_back(entry);
+      if (is_name) targets.push_back("*." + std::string(entry));
+    } catch (const Error&) {
+      continue;  // Each tool has its own dialect. What we can't read goes through the proxy.
+    }
+  }
+  return targets;
+}
+
+}  // namespace
+
+dns::HostSettings read_resolver_settings() {
+  struct __res_state state {};
+  check(res_ninit(&state), "read /etc/resolv.conf");
+  dns::HostSettings settings{.timeout_seconds = std::max(state.retrans, 1),
+                             .attempts = state.retry,
+                             .hosts_file = read_file_if_any("/etc/hosts")};
+  for (int i = 0; i < state.nscount; ++i) {
+    // glibc keeps an IPv6 server in the second list, and leaves a blank in the first.
+    const void* address = &state.nsaddr_list[i];
+    if (state.nsaddr_list[i].sin_family != AF_INET) address = state._u._ext.nsaddrs[i];
+    if (const auto server =
+            address != nullptr ? endpoint_of(static_cast<const sockaddr*>(address)) : std::nullopt) {
+      settings.servers.push_back(server->address.to_string() + zone_of(address));
+    }
+  }
+  for (char** domain = state.dnsrch; *domain != nullptr; ++domain) settings.search.emplace_back(*domain);
+  res_nclose(&state);
+  return settings;
+}
+
+policy::ParentProxies read_parent_proxies() {
+  const std::string bypass = either_case("NO_PROXY").value_or("");
+  if (contains(split(bypass, ", \t"), "*")) return {};
+  policy::ParentProxies proxies{read_proxy("HTTP_PROXY"), read_proxy("HTTPS_PROXY"), bypass_targets(bypass)};
+  if (!proxies.http)
+    proxies.http = proxies.https && !either_case("ALL_PROXY").value_or("").starts_with("http://")
+                       ? std::nullopt
+                       : read_proxy("ALL_PROXY");
+  if (!proxies.https && either_case("ALL_PROXY").value_or("").starts_with("http://"))
+    proxies.https = read_proxy("ALL_PROXY");
+  return proxies;
+}
+
+bool is_proxy_variable(std::string_view name) {
+  return contains(spellings("http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "no_proxy",
+                            "npm_config_proxy", "npm_config_https_proxy", "npm_config_noproxy",
+                            "yarn_http_proxy", "yarn_https_proxy", "pip_proxy", "cargo_http_proxy"),
+                  lowercase(name));
+}
+
+std::string read_authorities() {
+  std::string pem;
+  if (const auto folders = places::variable("SSL_CERT_DIR")) {
+    std::error_code missing;
+    for (const std::string_view folder : split(*folders, ":")) {
+      for (const auto& entry : std::filesystem::directory_iterator(folder, missing)) {
+        if (entry.is_regular_file(missing) && entry.path().extension() == ".0")
+          pem += read_file_if_any(entry.path()) + "\n";
+      }
+    }
+  }
+  if (const auto file = places::variable("SSL_CERT_FILE"))
+    return pem + at_place("SSL_CERT_FILE", [&] { return read_file(*file); });
+  for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                             "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (const std::string content = read_file_if_any(bundle); !content.empty()) return pem + content;
+  }
+  return pem;
+}
+
+}  // namespace pvisor::config

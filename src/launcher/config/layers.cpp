@@ -1,0 +1,98 @@
+#include "pvisor/launcher/config/layers.hpp"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "document.hpp"
+#include "pvisor/os/places.hpp"
+#include "values.hpp"
+
+namespace pvisor::config {
+namespace {
+
+enum class DefaultAction : std::uint8_t { allow, deny };
+constexpr auto names_of(DefaultAction /*tag*/) { return spellings("allow", "deny"); }
+
+/// Where each user has a group to themselves, the umask leaves new files writable by it.
+bool is_own_group(gid_t id) {
+  const passwd* user = getpwuid(geteuid());
+  const group* named = getgrgid(id);
+  return geteuid() != 0 && user != nullptr && named != nullptr &&
+         std::string_view(user->pw_name) == named->gr_name && named->gr_mem[0] == nullptr;
+}
+
+void check_ownership(const Fd& opened, const Path& file) {
+  struct stat status {};
+  check(fstat(opened.get(), &status), "examine {}", file.native());
+  if (!S_ISREG(status.st_mode)) fail("{} is not a plain file; replace or remove it", file.native());
+  if ((status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && !is_own_group(status.st_gid))) {
+    fail("others can write the policy file {}; run `chmod go-w {}`", file.native(),
+         shell_quote(file.native()));
+  }
+  // In a user namespace root's files seem to be nobody's, like the root folder itself.
+  struct stat root {};
+  stat("/", &root);
+  if (status.st_uid != geteuid() && status.st_uid != 0 && status.st_uid != root.st_uid) {
+    fail("the policy file {} belongs to another user, who can write it; make it yours or root's",
+         file.native());
+  }
+}
+
+policy::Layer read_layer(const Document& document, const Path& file) {
+  policy::Layer layer{.file = file};
+  const toml::node* network =
+      document.table(document.root(), "a policy file", spellings("network")).get("network");
+  if (network == nullptr) return layer;
+  const toml::table& fields =
+      document.table(*network, "[network]", spellings("default_action", "allow", "deny", "limits"));
+  if (const toml::node* action = fields.get("default_action")) {
+    const std::string text = document.text(*action, "default_action");
+    if (document.at(*action, [&] { return parse_choice<DefaultAction>(text); }) == DefaultAction::allow)
+      layer.mode = policy::Mode::unrestricted;
+  }
+  for (const toml::node& rule : document.array(fields.get("allow"), "allow"))
+    layer.allow.push_back(document.rule(rule, "allow"));
+  for (const toml::node& rule : document.array(fields.get("deny"), "deny"))
+    layer.deny.push_back(document.rule(rule, "deny"));
+  for (const toml::node& limit : document.array(fields.get("limits"), "limits"))
+    layer.limits.push_back(document.limit(limit));
+  return layer;
+}
+
+}  // namespace
+
+std::vector<Path> workspace_folders(const Path& workspace) {
+  std::vector<Path> folders;
+  // Up to the outermost repository: a workload could make an inner one, to hide the files above it.
+  std::size_t count = 1;
+  for (Path folder = workspace;; folder = folder.parent_path()) {
+    folders.push_back(folder);
+    if (access((folder / ".git").c_str(), F_OK) == 0) count = folders.size();
+    if (!folder.has_relative_path()) break;
+  }
+  folders.resize(count);
+  return folders;
+}
+
+std::vector<Path> layer_files(const Path& workspace) {
+  std::vector<Path> files{"/etc/pvisor/policy.toml", places::user_config() / "pvisor/policy.toml"};
+  for (const Path& folder : workspace_folders(workspace)) files.push_back(folder / ".pvisor/policy.toml");
+  return files;
+}
+
+std::vector<policy::Layer> load_layers(const Path& workspace) {
+  std::vector<policy::Layer> layers;
+  for (const Path& file : layer_files(workspace)) {
+    const Fd opened(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    if (!opened && (errno == ENOENT || errno == ENOTDIR)) continue;
+    check(opened.get(), "open the policy file {}", file.native());
+    check_ownership(opened, file);
+    layers.push_back(read_layer(Document(file, read_all(opened.get(), file, Document::largest)), file));
+  }
+  return layers;
+}
+
+}  // namespace pvisor::config

@@ -1,0 +1,162 @@
+#include "pvisor/launcher/config/options.hpp"
+
+#include "pvisor/engine/dns/name_table.hpp"
+#include "values.hpp"
+
+namespace pvisor::config {
+namespace {
+
+using policy::Rule;
+using enum Option::Shape;
+using Scope = Option::Scope;
+
+template <bool Settings::*member>
+void toggle_member(Settings& settings, const Given& given) {
+  settings.*member = given.text != "false";
+}
+
+template <auto member, typename Enum>
+void choose(Settings& settings, const Given& given) {
+  settings.*member = parse_choice<Enum>(given.text);
+}
+
+template <auto member, auto value>
+void fix(Settings& settings, const Given& /*given*/) {
+  settings.*member = value;
+}
+
+template <std::vector<Path> Settings::*member>
+void add_path(Settings& settings, const Given& given) {
+  (settings.*member).push_back(parse_path(given));
+}
+
+template <std::optional<Path> Settings::*member>
+void set_path(Settings& settings, const Given& given) {
+  settings.*member = parse_path(given);
+}
+
+void allow_private(Settings& settings, const Given& given) {
+  settings.rules.allow.push_back(Rule::from_target(given.text, given.origin));
+  settings.rules.allow.back().allow_private_ips = true;
+}
+
+void publish(Settings& settings, const Given& given) {
+  if (lowercase(trim(given.text)) == "auto") {
+    settings.publish_all = true;
+    return;
+  }
+  const std::size_t colon = given.text.find(':');
+  if (colon != given.text.rfind(':') || contains(given.text, '.'))
+    fail("a port is published on the host's loopback only; write [HOSTPORT:]PORT");
+  settings.publish.push_back(
+      {policy::parse_port(given.text.substr(0, colon)), policy::parse_port(given.text.substr(colon + 1))});
+}
+
+void set_image(Settings& settings, const Given& given) {
+  const std::string_view image = trim(given.text);
+  if (image.empty() || image.starts_with('-'))
+    fail("'{}' is not an image; write one such as localhost/tools:1", image);
+  settings.image = image;
+}
+
+// clang-format off
+constexpr auto table = std::to_array<Option>({
+    {"allow", "overlaynet-allow", "TARGET", "overlaynet.allow", list, Scope::policy,
+     "Allow HOST[:PORT][/udp]. HOST is a name, *.suffix, an address or a CIDR",
+     [](Settings& s, const Given& g) { s.rules.allow.push_back(Rule::from_target(g.text, g.origin)); }},
+    {"allow-private", "", "TARGET", "overlaynet.allow_private", list, Scope::policy,
+     "Allow, and let the name resolve to a private address", allow_private},
+    {"deny", "overlaynet-deny", "TARGET", "overlaynet.deny", list, Scope::policy,
+     "Deny. Always beats allow",
+     [](Settings& s, const Given& g) { s.rules.deny.push_back(Rule::from_target(g.text, g.origin)); }},
+    {"limit", "overlaynet-limit", "[TARGET=]RATE", "overlaynet.limits", list, Scope::policy,
+     "Limit bandwidth each way, as in 10mbps or 2mb/s. Grants nothing",
+     [](Settings& s, const Given& g) { s.rules.limits.push_back(policy::Limit::parse(g.text, g.origin)); }},
+    {"preset", "", "NAME", "overlaynet.presets", list, Scope::policy,
+     "Add a named set of allow rules; see `pvisor policy presets`",
+     [](Settings& s, const Given& g) { s.presets.push_back(lowercase(trim(g.text))); }},
+    {"policy", "overlaynet-policy", "allowlist|internet|public|deny", "overlaynet.policy", text, Scope::policy,
+     "What happens where no rule applies. Default allowlist",
+     [](Settings& s, const Given& g) { s.mode = parse_choice<policy::Mode>(g.text, 4); }},
+    {"deny-all", "overlaynet-deny-all", "", "", toggle, Scope::policy,
+     "The same as --policy deny", fix<&Settings::mode, policy::Mode::deny>},
+
+    {"name", "", "NAME", "run.name", text, Scope::attach,
+     "Label the run's record", [](Settings& s, const Given& g) { s.name = g.text; }},
+    {"quiet", "", "", "run.quiet", toggle, Scope::attach,
+     "Print no summary of denials", toggle_member<&Settings::quiet>},
+    {"fail-on-deny", "", "", "run.fail_on_deny", toggle, Scope::attach,
+     "Exit 123 in place of 0 after a denial that no deny rule foresaw", toggle_member<&Settings::fail_on_deny>},
+    {"timeout", "", "DURATION", "run.timeout", text, Scope::attach,
+     "End the run after this long, as in 90s or 5m, and exit 124",
+     [](Settings& s, const Given& g) { s.timeout = parse_duration(g.text); }},
+    {"ask", "", "", "overlaynet.ask", toggle, Scope::attach,
+     "Hold an unlisted destination until `pvisor watch` answers", toggle_member<&Settings::ask>},
+    {"ask-timeout", "", "DURATION", "overlaynet.ask_timeout", text, Scope::attach,
+     "Deny after this long without an answer. Default 60s",
+     [](Settings& s, const Given& g) { s.ask_timeout = parse_duration(g.text); }},
+    {"dns", "", "synthetic|real", "overlaynet.dns", text, Scope::attach,
+     "Which addresses the workload is given. Default synthetic", choose<&Settings::answers, dns::Answers>},
+    {"pcap", "", "FILE", "overlaynet.pcap", text, Scope::attach,
+     "Write the link's packets to a pcap file", set_path<&Settings::pcap>},
+    {"mtu", "", "BYTES", "overlaynet.mtu", number, Scope::attach,
+     "The link's MTU, from 1280 to 65520, which is the default",
+     [](Settings& s, const Given& g) {
+       s.mtu = static_cast<std::uint16_t>(parse_count(g.text, guest_network::smallest_mtu, guest_network::largest_mtu));
+     }},
+    {"max-flows", "", "N", "overlaynet.max_flows", number, Scope::attach,
+     "The most flows open at once. Default 8192",
+     [](Settings& s, const Given& g) { s.limits.flows = parse_count(g.text, 1, 1'000'000); }},
+    {"max-dns-names", "", "N", "overlaynet.max_dns_names", number, Scope::attach,
+     "The most names that get an address. Default 4096",
+     [](Settings& s, const Given& g) { s.limits.dns_names = parse_count(g.text, 1, dns::NameTable::largest_capacity); }},
+
+    {"overlaynet", "", "auto|off|proxy", "overlaynet.mode", text, Scope::run,
+     "Enforce, have no network at all, or use the cooperative proxy. Default auto",
+     choose<&Settings::network, Network>},
+    {"", "", "", "run.policy", text, Scope::run, "", choose<&Settings::strictness, Strictness>},
+    {"strict", "", "", "", toggle, Scope::run,
+     "Enforce, or do not start. The default", fix<&Settings::strictness, Strictness::enforce>},
+    {"observe", "", "", "", toggle, Scope::run,
+     "Fall back to the proxy where nothing can enforce", fix<&Settings::strictness, Strictness::observe>},
+    {"executor", "", "host|vm|container", "run.executor", text, Scope::run,
+     "Where the workload runs. Default host", choose<&Settings::executor, Executor>},
+    {"vm", "", "", "", toggle, Scope::run, "The same as --executor vm", fix<&Settings::executor, Executor::vm>},
+    {"rootfs", "", "DIR", "vm.rootfs", text, Scope::run,
+     "The root of the VM or container. Changes to it are discarded", set_path<&Settings::rootfs>},
+    {"image", "", "REF", "vm.image", text, Scope::run, "The container's image", set_image},
+    {"kernel", "", "FILE", "vm.kernel", text, Scope::run, "The VM's kernel", set_path<&Settings::kernel>},
+    {"memory", "", "SIZE", "vm.memory_mib", number, Scope::run,
+     "Memory of the VM or container, as in 512M or 2G",
+     [](Settings& s, const Given& g) { s.memory_mib = parse_mebibytes(g.text); }},
+    {"cpu", "", "N", "vm.cpus", number, Scope::run, "Processors of the VM or container",
+     [](Settings& s, const Given& g) { s.cpus = parse_count(g.text, 1, 255); }},
+    {"allow-unix", "", "PATH", "overlaynet.allow_unix", list, Scope::run,
+     "Allow one of the host's Unix sockets; @NAME for an abstract one",
+     [](Settings& s, const Given& g) { s.allow_unix.push_back(g.text.starts_with('@') ? Path(g.text) : parse_path(g)); }},
+    {"publish", "", "[HOSTPORT:]PORT|auto", "overlaynet.publish", list, Scope::run,
+     "Expose the workload's port on the host's loopback", publish},
+    {"protect", "", "PATH", "run.protect", list, Scope::run,
+     "Make a file or folder read-only", add_path<&Settings::protect>},
+    {"hide", "", "PATH", "run.hide", list, Scope::run,
+     "Make a file or folder unreadable", add_path<&Settings::hide>},
+    {"writable", "", "PATH", "run.writable", list, Scope::run,
+     "Lift a protection, or share a path with a VM or container", add_path<&Settings::writable>},
+    {"clear-env", "", "", "run.clear_env", toggle, Scope::run,
+     "Pass on only PATH, HOME, USER, LOGNAME, SHELL, TERM, LANG and TZ", toggle_member<&Settings::clear_env>},
+    {"pass-env", "", "NAME", "run.pass_env", list, Scope::run,
+     "Pass this variable on, despite --clear-env or into a container",
+     [](Settings& s, const Given& g) { s.pass_env.push_back(parse_variable_name(g.text)); }},
+    {"gateway", "", "off|capture", "gateway.mode", text, Scope::run,
+     "Whether the config's model routes are served. Default capture", choose<&Settings::gateway, GatewayMode>},
+    {"gateway-level", "", "summary|dialogue|full", "gateway.level", text, Scope::run,
+     "How much of each model call is kept. Default dialogue",
+     choose<&Settings::capture_level, policy::CaptureLevel>},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const Option> options() { return table; }
+
+}  // namespace pvisor::config

@@ -1,0 +1,88 @@
+#include "pvisor/launcher/config/settings.hpp"
+
+#include "pvisor/base/error.hpp"
+#include "pvisor/launcher/config/layers.hpp"
+#include "pvisor/launcher/config/presets.hpp"
+
+namespace pvisor::config {
+namespace {
+
+/// A setting that would have no effect is an error, so that nobody relies on it.
+void refuse(bool given, std::string_view what, std::string_view why) {
+  if (given) fail("{} {}", what, why);
+}
+
+void refuse_machine_settings(const Settings& settings, std::string_view why) {
+  refuse(settings.rootfs.has_value(), "--rootfs", why);
+  refuse(settings.memory_mib.has_value(), "--memory", why);
+  refuse(settings.cpus.has_value(), "--cpu", why);
+}
+
+}  // namespace
+
+void check_for_run(const Settings& settings) {
+  const Executor executor = settings.executor;
+  if (settings.command.empty() && !settings.image) {
+    fail("there is no command to run; write `pvisor run [flags] -- CMD`, or set `command` under [run]");
+  }
+  if (executor == Executor::host)
+    refuse_machine_settings(settings, "is for a VM or a container; add --vm or --executor container");
+  refuse(settings.kernel && executor != Executor::vm, "--kernel", "is for a VM; add --vm");
+  refuse(settings.image && executor != Executor::container, "--image",
+         "is for a container; add --executor container");
+  if (executor == Executor::container && settings.image.has_value() == settings.rootfs.has_value()) {
+    fail("a container needs one of --image REF and --rootfs DIR");
+  }
+  if (executor != Executor::host) {
+    refuse(!settings.allow_unix.empty(), "--allow-unix", "works only for a run on the host; leave it out");
+    refuse(!settings.publish.empty() || settings.publish_all, "--publish",
+           "works only for a run on the host; leave it out");
+  }
+  if (settings.network == Network::proxy) {
+    refuse(executor == Executor::vm, "--overlaynet proxy",
+           "cannot serve a VM; leave it out, and the policy is enforced");
+    refuse(settings.strictness == Strictness::enforce, "--strict",
+           "cannot hold with --overlaynet proxy, which a workload can ignore; leave out one of them");
+  }
+  if (settings.network == Network::off) {
+    refuse(settings.ask, "--ask", "has nothing to ask with --overlaynet off; leave out one of them");
+    refuse(settings.pcap.has_value(), "--pcap",
+           "has nothing to capture with --overlaynet off; leave out one of them");
+  }
+}
+
+void check_for_attach(const Settings& settings) {
+  constexpr std::string_view why = "is for `pvisor run`, and `attach` starts no workload; leave it out";
+  refuse_machine_settings(settings, why);
+  refuse(settings.kernel || settings.image, "a kernel or an image", why);
+  refuse(settings.network != Network::automatic, "a mode other than auto", why);
+  refuse(!settings.protect.empty() || !settings.hide.empty() || !settings.writable.empty(),
+         "protecting or hiding a file", why);
+  refuse(!settings.allow_unix.empty(), "allow_unix", why);
+  refuse(!settings.publish.empty() || settings.publish_all, "publish", why);
+  refuse(settings.clear_env, "clear_env", why);
+  refuse(settings.gateway == GatewayMode::capture && !settings.routes.empty(), "the gateway", why);
+}
+
+policy::Policy effective_policy(const Settings& settings, const Path& workspace) {
+  if (settings.network == Network::off) return {.run = {.mode = policy::Mode::deny}};
+  policy::Policy policy{.run = settings.rules, .layers = load_layers(workspace)};
+  policy::Layer& own = policy.run;
+  own.mode = settings.mode.value_or(policy::Mode::allowlist);
+  for (const std::string& name : settings.presets) {
+    for (policy::Rule& rule : rules_of(find_preset(name), workspace)) own.allow.push_back(std::move(rule));
+  }
+  if (own.mode == policy::Mode::deny && !own.allow.empty()) {
+    fail("policy deny allows nothing, so {} cannot apply; leave out one of them", own.allow[0].to_string());
+  }
+  const bool reaches_nothing =
+      !settings.mode && own.allow.empty() && settings.routes.empty() && !settings.ask;
+  if (reaches_nothing && (!own.deny.empty() || !own.limits.empty())) {
+    fail(
+        "nothing is allowed, so there is nothing to deny or limit; add --policy internet, or an --allow "
+        "rule");
+  }
+  return policy;
+}
+
+}  // namespace pvisor::config

@@ -1,0 +1,61 @@
+#include "values.hpp"
+
+#include <map>
+
+#include "pvisor/os/places.hpp"
+
+namespace pvisor::config {
+namespace {
+
+/// A number followed by one of `units`, times that unit's factor. Nothing if it is neither.
+std::optional<double> parse_quantity(std::string_view text, const std::map<std::string, double>& units) {
+  const auto quantity = split_quantity(text);
+  const auto unit = quantity ? units.find(lowercase(quantity->unit)) : units.end();
+  if (unit == units.end()) return std::nullopt;
+  return quantity->amount * unit->second;
+}
+
+}  // namespace
+
+std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most) {
+  const auto count = parse_number(trim(text));
+  if (!count || *count < least || *count > most)
+    fail("'{}' is not a whole number from {} to {}", text, least, most);
+  return *count;
+}
+
+Duration parse_duration(std::string_view text) {
+  const auto seconds =
+      parse_quantity(text, {{"ms", 0.001}, {"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}});
+  if (!seconds || !(*seconds > 0 && *seconds < 1e9))
+    fail("'{}' is not a length of time; write one such as 30s, 5m, 2h or 7d", text);
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(*seconds));
+}
+
+std::uint64_t parse_mebibytes(std::string_view text) {
+  const auto size = parse_quantity(
+      text, {{"", 1}, {"m", 1}, {"mb", 1}, {"mib", 1}, {"g", 1024}, {"gb", 1024}, {"gib", 1024}});
+  if (!size || !(*size >= 128 && *size <= 1 << 22))
+    fail("'{}' is not a size from 128M to 4096G; write one such as 512M or 2G", text);
+  return static_cast<std::uint64_t>(*size);
+}
+
+Path parse_path(const Given& given) {
+  const std::string_view text = given.text;
+  if (text.empty() || contains(text, '\0')) fail("the path is empty or not text; give a file's name");
+  const bool in_home = text == "~" || text.starts_with("~/");
+  const Path path = (in_home ? places::home() / ("." + std::string(text.substr(1))) : given.folder / text)
+                        .lexically_normal();
+  return path.has_filename() ? path : path.parent_path();
+}
+
+std::string parse_variable_name(std::string_view text) {
+  text = trim(text);
+  const auto fits = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  // The text is not shown: it may be a secret, put where its variable's name belongs.
+  if (text.empty() || !std::all_of(text.begin(), text.end(), fits))
+    fail("this takes a variable's name, such as API_KEY, and no value");
+  return std::string(text);
+}
+
+}  // namespace pvisor::config

@@ -1,0 +1,143 @@
+#include <unistd.h>
+
+#include "podman.hpp"
+#include "pvisor/base/error.hpp"
+#include "pvisor/launcher/executor/executors.hpp"
+#include "pvisor/launcher/executor/ways_in.hpp"
+#include "pvisor/launcher/plan/environment.hpp"
+#include "pvisor/launcher/plan/guarded_files.hpp"
+#include "pvisor/launcher/plan/guest_files.hpp"
+#include "pvisor/launcher/run/attendant.hpp"
+#include "pvisor/os/places.hpp"
+#include "pvisor/os/process.hpp"
+
+namespace pvisor::launch {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Podman reads the option as a line of CSV.
+std::string mount_option(const Strings& fields) {
+  Strings quoted;
+  for (const std::string& field : fields) {
+    std::string text = "\"";
+    for (const char c : field) text.append(c == '"' ? 2 : 1, c);
+    quoted.push_back(text + '"');
+  }
+  return "--mount=" + join(quoted, ",");
+}
+
+std::string bind_option(const Path& from, const Path& at, bool read_only) {
+  return mount_option({"type=bind", "source=" + from.native(), "destination=" + at.native(),
+                       read_only ? "ro=true" : "rw=true"});
+}
+
+/// The container sees the shared paths and nothing else of the host, so only what is below them needs
+/// guarding.
+Strings mount_options(const config::Settings& settings, const Path& workspace) {
+  sandbox::FilePlan plan = plan_guarded_files(settings, workspace);
+  plan.hidden.push_back(plan.backstage);
+  plan.writable.push_back(workspace);
+  std::map<Path, std::string> mounts;
+  const auto is_shared = [&](const Path& path) {
+    return std::ranges::any_of(plan.writable,
+                               [&](const Path& shared) { return is_within(path, fs::canonical(shared)); });
+  };
+  for (const Path& named : plan.writable) {
+    const Path path = fs::canonical(named);
+    if (path == "/") fail("a container cannot share the root folder; run from another");
+    mounts[path] = bind_option(path, path, false);
+  }
+  for (const Path& named : plan.read_only) {
+    if (const Path path = fs::canonical(named); is_shared(path)) mounts[path] = bind_option(path, path, true);
+  }
+  for (const Path& named : plan.hidden) {
+    const Path path = fs::canonical(named);
+    if (!is_shared(path)) continue;
+    mounts[path] =
+        fs::is_directory(path)
+            ? mount_option({"type=tmpfs", "destination=" + path.native(), "ro=true", "notmpcopyup"})
+            : bind_option("/dev/null", path, true);
+  }
+  Strings options;
+  for (const auto& entry : mounts) options.push_back(entry.second);
+  return options;
+}
+
+void create(const Podman& podman, Session& session, const std::string& name,
+            std::optional<std::uint16_t> proxy_port) {
+  const config::Settings& settings = session.settings();
+  Strings arguments{"create",
+                    "--name=" + name,
+                    "--interactive",
+                    "--pull=never",
+                    "--http-proxy=false",
+                    "--log-driver=none",
+                    "--workdir=" + session.workspace().native(),
+                    proxy_port ? "--network=host" : "--network=none"};
+  if (isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1) arguments.emplace_back("--tty");
+  if (settings.memory_mib) arguments.push_back(fmt::format("--memory={}m", *settings.memory_mib));
+  if (settings.cpus) arguments.push_back(fmt::format("--cpus={}", *settings.cpus));
+  for (std::string& option : mount_options(settings, session.workspace()))
+    arguments.push_back(std::move(option));
+  if (!proxy_port) {
+    const Path resolv_conf = places::runs() / session.spec().run_id / "resolv.conf";
+    write_file(resolv_conf, guest_resolv_conf(), 0644);
+    arguments.push_back(bind_option(resolv_conf, "/etc/resolv.conf", true));
+  }
+  // Values go by Podman's environment, since any user can read its command line.
+  Strings environment = places::environment();
+  for (const std::string& entry : workload_environment(settings, session.spec(), proxy_port)) {
+    const std::string_view variable = variable_name(entry);
+    arguments.push_back(fmt::format("--env={}", variable));
+    set_variable(environment, variable, entry.substr(variable.size() + 1));
+  }
+  if (settings.rootfs) arguments.emplace_back("--rootfs");
+  arguments.push_back(settings.rootfs ? settings.rootfs->native() + ":O" : settings.image.value());
+  arguments.insert(arguments.end(), settings.command.begin(), settings.command.end());
+  podman.require(arguments, environment);
+}
+
+}  // namespace
+
+void run_in_container(Session& session, Job job) {
+  const config::Settings& settings = session.settings();
+  const Podman podman;
+  const std::string name = "pvisor-" + session.spec().run_id;
+  if (settings.image && podman.attempt({"image", "exists", *settings.image}).exit_code != 0)
+    podman.require({"pull", *settings.image});
+
+  // Init comes first, so that the container is removed however we end.
+  job.body = [&] {
+    return execute(
+        podman.command({"start", "--attach", "--interactive", "--sig-proxy", "--detach-keys=", name}),
+        places::environment());
+  };
+  job.clean_up = [&] { podman.attempt({"rm", "--force", "--time=0", name}); };
+  Workload workload(session.reactor(), job);
+
+  const bool cooperative = settings.network == config::Network::proxy;
+  create(podman, session, name, cooperative ? std::optional(start_with_proxy(session)) : std::nullopt);
+  // This makes the container's namespaces, and stops short of its command.
+  const Output made = podman.attempt({"init", name});
+  if (made.exit_code != 0) {
+    const bool missing = made.text.find("not found") != std::string::npos;
+    if (!missing && made.text.find("permission denied") == std::string::npos)
+      fail("podman init failed: {}; see `pvisor doctor`", trim(made.text));
+    tell_user(session.record().error.emplace(trim(made.text)));
+    if (!cooperative) session.start(record::Driver::none);
+    session.begin();
+    return session.end(missing ? exit_code::not_found : exit_code::cannot_execute, false);
+  }
+  if (settings.network == config::Network::off) session.start(record::Driver::none);
+  if (settings.network == config::Network::automatic) {
+    const auto process = static_cast<pid_t>(
+        parse_number(podman.require({"inspect", "--format={{.State.Pid}}", name})).value_or(0));
+    Message carrier = make_tun_in(session.reactor(), process, settings.mtu);
+    session.start(record::Driver::netns);
+    attach_tun(session, carrier);
+  }
+  Attendant(session, workload, job).attend();
+}
+
+}  // namespace pvisor::launch

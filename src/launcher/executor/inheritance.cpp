@@ -1,0 +1,53 @@
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "pvisor/base/error.hpp"
+#include "pvisor/launcher/executor/job.hpp"
+#include "pvisor/os/process.hpp"
+#include "pvisor/os/sockets.hpp"
+
+namespace pvisor::launch {
+namespace {
+
+/// A connected Unix stream is how Node and sshd make a pipe. Any other socket could be aimed somewhere new,
+/// and a folder would lead to the files as they are outside.
+bool is_harmless(int fd, const struct stat& status) {
+  if (!S_ISSOCK(status.st_mode)) return !S_ISDIR(status.st_mode);
+  SocketAddress peer;
+  return get_option(fd, SOL_SOCKET, SO_DOMAIN) == AF_UNIX &&
+         get_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM && getpeername(fd, peer.get(), &peer.size) == 0;
+}
+
+}  // namespace
+
+Inheritance Inheritance::take() {
+  Inheritance inheritance;
+  sigprocmask(SIG_BLOCK, nullptr, &inheritance.blocked_signals);
+  struct stat status {};
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fstat(stream, &status) == 0 && !is_harmless(stream, status)) {
+      fail(
+          "standard {} is a socket or a folder, which would be a way around the policy; put a pipe in "
+          "between, as with `| cat`",
+          spellings("input", "output", "error").at(static_cast<std::size_t>(stream)));
+    }
+  }
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int fd = static_cast<int>(parse_number(entry.path().filename().native()).value_or(0));
+    const bool is_plain = fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode));
+    // Namespaces, and files of /proc, also pass for plain files.
+    const std::string target = std::filesystem::read_symlink(entry.path());
+    const bool is_named =
+        target.starts_with("pipe:") || (target.starts_with('/') && !target.starts_with("/proc/"));
+    if (fd > STDERR_FILENO && is_plain && is_named) inheritance.descriptors.push_back(fd);
+  }
+  if (termios mode{}; tcgetpgrp(STDIN_FILENO) == getpgrp() && tcgetattr(STDIN_FILENO, &mode) == 0)
+    inheritance.terminal = mode;
+  inheritance.owns_terminal = getpgrp() == getpid() && isatty(STDOUT_FILENO) == 1 &&
+                              isatty(STDERR_FILENO) == 1 && tcgetpgrp(STDIN_FILENO) == getpid();
+  return inheritance;
+}
+
+}  // namespace pvisor::launch

@@ -1,0 +1,89 @@
+#include "pvisor/launcher/plan/environment.hpp"
+
+#include <fmt/core.h>
+
+#include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/os/places.hpp"
+#include "pvisor/os/process.hpp"
+
+namespace pvisor::launch {
+namespace {
+
+using policy::Provider;
+
+bool is_passed_on(const config::Settings& settings, std::string_view name) {
+  if (contains(settings.pass_env, name)) return true;
+  if (config::is_proxy_variable(name) || settings.executor == config::Executor::container) return false;
+  return !settings.clear_env ||
+         contains(spellings("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TZ"), name);
+}
+
+/// A key may have been copied into other variables. One too short to be a secret would match by chance.
+void withhold_key(Strings& environment, const policy::ModelRoute& route) {
+  std::erase_if(environment, [&, key = key_for(route)](const std::string& entry) {
+    return variable_name(entry) == route.api_key_env ||
+           (key.size() >= 8 && entry.find(key) != std::string::npos);
+  });
+}
+
+void point_at_proxy(Strings& environment, const std::string& url) {
+  for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}) {
+    set_variable(environment, name, url);
+    set_variable(environment, lowercase(name), url);
+  }
+  // So that a test suite still reaches the servers that it starts.
+  for (const char* name : {"NO_PROXY", "no_proxy"})
+    set_variable(environment, name, "localhost,127.0.0.1,::1");
+  // These beat the tools' own configuration files, which may name another proxy.
+  for (const char* name :
+       {"npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"})
+    set_variable(environment, name, url);
+  set_variable(environment, "NODE_USE_ENV_PROXY", "1");
+}
+
+void point_at_gateway(Strings& environment, const policy::ModelRoute& route, const std::string& gateway,
+                      const std::string& placeholder) {
+  const auto set = [&](std::initializer_list<const char*> names, const std::string& value) {
+    for (const char* name : names) set_variable(environment, name, value);
+  };
+  // The SDKs would prefer these to the placeholder.
+  const std::string_view rival = route.provider == Provider::anthropic
+                                     ? "ANTHROPIC_AUTH_TOKEN"
+                                     : (route.provider == Provider::gemini ? "GOOGLE_API_KEY" : "");
+  std::erase_if(environment, [&](const std::string& entry) { return variable_name(entry) == rival; });
+  if (route.provider == Provider::openai) {
+    set({"OPENAI_BASE_URL", "OPENAI_API_BASE"}, gateway + "/openai/v1");
+    set({"OPENAI_API_KEY"}, placeholder);
+  } else if (route.provider == Provider::anthropic) {
+    set({"ANTHROPIC_BASE_URL"}, gateway + "/anthropic");
+    set({"ANTHROPIC_API_KEY"}, placeholder);
+  } else {
+    set({"GOOGLE_GEMINI_BASE_URL"}, gateway + "/gemini");
+    set({"GEMINI_API_KEY"}, placeholder);
+  }
+}
+
+}  // namespace
+
+std::string key_for(const policy::ModelRoute& route) {
+  return std::string(trim(places::variable(route.api_key_env.c_str()).value_or("")));
+}
+
+Strings workload_environment(const config::Settings& settings, const control::RunSpec& spec,
+                             std::optional<std::uint16_t> proxy_port) {
+  Strings environment = places::environment();
+  std::erase_if(environment,
+                [&](const std::string& entry) { return !is_passed_on(settings, variable_name(entry)); });
+  if (settings.gateway == config::GatewayMode::capture) {
+    for (const policy::ModelRoute& route : settings.routes) withhold_key(environment, route);
+  }
+  if (proxy_port)
+    point_at_proxy(environment, fmt::format("http://pvisor:{}@127.0.0.1:{}", spec.token, *proxy_port));
+  const Endpoint gateway = proxy_port ? Endpoint{loopback_v4, *proxy_port}
+                                      : Endpoint{guest_network::router, control::gateway_port};
+  for (const policy::ModelRoute& route : spec.routes)
+    point_at_gateway(environment, route, "http://" + gateway.to_string(), spec.token);
+  return environment;
+}
+
+}  // namespace pvisor::launch

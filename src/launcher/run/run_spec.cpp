@@ -1,0 +1,83 @@
+#include "run_spec.hpp"
+
+#include <sys/random.h>
+
+#include "pvisor/base/error.hpp"
+#include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/launcher/plan/environment.hpp"
+
+namespace pvisor::launch {
+namespace {
+
+using policy::Transport;
+using record::Driver;
+
+std::string make_token() {
+  std::array<std::uint64_t, 2> random{};
+  check(getentropy(random.data(), sizeof random), "get random bytes");
+  return fmt::format("pvisor-{:016x}{:016x}", random[0], random[1]);
+}
+
+std::string read_key(const policy::ModelRoute& route) {
+  if (route.api_key_env.empty()) return {};
+  std::string key = key_for(route);
+  if (key.empty())
+    fail("{}: the variable that api_key_env names, {}, is not set; export the key in it", route.origin,
+         route.api_key_env);
+  if (!std::ranges::all_of(key, [](char c) { return c > ' ' && c <= '~'; })) {
+    fail("{}: {} holds a space or a character that no key has; export the key alone", route.origin,
+         route.api_key_env);
+  }
+  return key;
+}
+
+bool sees(Driver driver, Transport transport) {
+  if (transport == Transport::udp) return driver != Driver::proxy && driver != Driver::seccomp;
+  return transport == Transport::tcp_tunnel || driver == Driver::proxy;
+}
+
+}  // namespace
+
+control::RunSpec make_run_spec(const config::Settings& settings, const Path& workspace) {
+  control::RunSpec spec{.policy = config::effective_policy(settings, workspace),
+                        .limits = settings.limits,
+                        .answers = settings.answers,
+                        .resolver = config::read_resolver_settings(),
+                        .mtu = settings.mtu,
+                        .ask = settings.ask,
+                        .pcap = settings.pcap.has_value(),
+                        .token = make_token(),
+                        .capture_level = settings.capture_level};
+  if (settings.network == config::Network::off) return spec;
+  spec.parents = config::read_parent_proxies();
+  if (settings.gateway == config::GatewayMode::capture) spec.routes = settings.routes;
+  for (policy::ModelRoute& route : spec.routes) route.api_key = read_key(route);
+  if (!spec.routes.empty() && spec.policy.run.mode == policy::Mode::deny) {
+    fail("policy deny allows nothing, so the route at {} cannot apply; leave out one of them",
+         spec.routes[0].origin);
+  }
+  return spec;
+}
+
+void check_rule(const policy::Rule& rule, Driver driver) {
+  if (rule.transports.empty() ||
+      std::ranges::any_of(rule.transports, [&](Transport transport) { return sees(driver, transport); }))
+    return;
+  fail("the rule {} can never apply, since the {} driver does not see that transport; {}", rule.to_string(),
+       name_of(driver),
+       rule.transports[0] == Transport::udp
+           ? "leave it out, or see `pvisor doctor` for a driver that carries UDP"
+           : "use tcp_tunnel, which is every TCP flow");
+}
+
+void check_driver(const config::Settings& settings, const policy::Policy& policy, Driver driver) {
+  for (const auto* rules : {&policy.run.allow, &policy.run.deny}) {
+    for (const policy::Rule& rule : *rules) check_rule(rule, driver);
+  }
+  if (settings.pcap && (driver == Driver::seccomp || driver == Driver::proxy)) {
+    fail("--pcap needs a link, and the {} driver has none; leave it out, or see `pvisor doctor`",
+         name_of(driver));
+  }
+}
+
+}  // namespace pvisor::launch

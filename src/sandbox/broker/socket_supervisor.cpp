@@ -1,0 +1,256 @@
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <netinet/in.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "datagrams.hpp"
+#include "parking.hpp"
+#include "pvisor/control/broker_protocol.hpp"
+#include "pvisor/event/channel.hpp"
+#include "pvisor/os/process_tree.hpp"
+#include "pvisor/os/sockets.hpp"
+#include "pvisor/sandbox/supervisor/listeners.hpp"
+#include "pvisor/sandbox/supervisor/supervisor_base.hpp"
+
+namespace pvisor::broker {
+namespace {
+
+using control::BrokerBody;
+using control::BrokerKind;
+using Kind = Socket::Kind;
+using Until = WaitingRoom::Until;
+
+/// The broker. The workload shares the host's network, and has no socket but those made here.
+class SocketSupervisor final : public Supervisor {
+ public:
+  SocketSupervisor(Reactor& reactor, Fd notifications, Charter charter, Fd engine, Strings nameservers)
+      : Supervisor(reactor, std::move(notifications), std::move(charter)),
+        engine_(reactor, std::move(engine)),
+        nameservers_(std::move(nameservers)),
+        table_(reactor) {
+    engine_.listen([this](const Message& message) { on_opened(BrokerBody::decode(message.body)); }, [] {});
+  }
+
+ private:
+  void handle(const Call& call) override {
+    const int number = call.number();
+    if (number == SYS_socket) return make_socket(call);
+    if (number == SYS_socketpair) return UnixGate::make_pair(call);
+    const Result found = SocketTable::inode_for(call);
+    const auto inode = static_cast<ino_t>(found);
+    Socket* socket = found < 0 ? nullptr : table_.find(inode);
+    if (number == SYS_connect) {
+      if (socket == nullptr) return call.finish(found < 0 ? found : -EISCONN);
+      return connect(call, inode, *socket);
+    }
+    // None of the other calls can reach anything, on any socket that the workload can have.
+    const auto result = socket != nullptr ? emulate(call, *socket) : std::nullopt;
+    if (result) return call.finish(*result);
+    if (socket == nullptr || socket->kind != Kind::datagram ||
+        (number != SYS_recvfrom && number != SYS_recvmsg))
+      return call.leave_to_kernel();
+    datagrams::receive(call, *socket, nameservers_, waiting_room_);
+  }
+
+  void make_socket(const Call& call) {
+    const int family = call.integer(0);
+    const int flags = call.integer(1) & SOCK_NONBLOCK;
+    const int type = call.integer(1) & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
+    const int protocol = call.integer(2);
+    if (family == AF_NETLINK && protocol == NETLINK_ROUTE)
+      return call.leave_to_kernel();  // To list interfaces.
+    if (family != AF_UNIX && family != AF_INET && family != AF_INET6) return call.finish(-EAFNOSUPPORT);
+
+    Kind kind = Kind::local;
+    Fd made;
+    if (family == AF_UNIX) {
+      made.reset(socket(AF_UNIX, UnixGate::safe_type(type) | flags | SOCK_CLOEXEC, protocol));
+    } else if (type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) {
+      kind = Kind::tcp;
+      made = make_loopback_socket(family, flags);
+    } else if (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)) {
+      kind = Kind::datagram;
+      made = make_resolver_pair(flags);
+    } else {
+      errno = EPROTONOSUPPORT;
+    }
+    if (!made) return call.finish(-errno);
+    const auto copy = std::make_shared<const Fd>(std::move(made));
+    table_.add({kind, family, copy});
+    call.finish(call.give(*copy, (call.integer(1) & SOCK_CLOEXEC) != 0));
+  }
+
+  Fd make_resolver_pair(int flags) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, ends.data()) < 0) return {};
+    engine_.send(BrokerKind::dns, {}, descriptors(Fd(ends[1])));
+    return Fd(ends[0]);
+  }
+
+  /// Nothing where the kernel's own answer is the right one.
+  std::optional<Result> emulate(const Call& call, Socket& socket) {
+    const bool datagram = socket.kind == Kind::datagram;
+    switch (call.number()) {
+      case SYS_bind:
+        return datagram ? 0 : bind(call, socket);
+      case SYS_listen:
+        if (!datagram && !socket.dialling) socket.copy.reset();
+        return std::nullopt;
+      case SYS_setsockopt:
+        return datagram ? std::optional<Result>(0) : std::nullopt;
+      case SYS_getsockname:
+        if (!datagram) return std::nullopt;
+        return call.write_address(datagrams::own_address(socket), call.argument(1), call.argument(2));
+      case SYS_getpeername:
+        if (!socket.peer || socket.dialling)
+          return datagram ? std::optional<Result>(-ENOTCONN) : std::nullopt;
+        return call.write_address(SocketAddress(*socket.peer, socket.family), call.argument(1),
+                                  call.argument(2));
+      case SYS_getsockopt: {
+        const int error = socket.outcome.value_or(0);
+        if (error == 0) return std::nullopt;
+        socket.outcome.reset();
+        return call.write(call.argument(3), &error, sizeof error) ? 0 : -EFAULT;
+      }
+      default:
+        return std::nullopt;
+    }
+  }
+
+  std::optional<Result> bind(const Call& call, const Socket& socket) {
+    const SharedFd copy = socket.copy;
+    SocketAddress address;
+    if (!copy || call.read_address(address) != 0) return std::nullopt;
+    const auto attempt = [&] { return result_of(::bind(copy->get(), address.get(), address.size)); };
+    const std::string name = UnixGate::name_in(address);
+    if (!name.empty() && name[0] != '@') return bind_path(call, name, attempt);
+    if (const Result result = attempt(); result != -EADDRINUSE) return result;
+    table_.sweep(true);  // Our copy of a socket that the workload has closed may be what holds the address.
+    return attempt();
+  }
+
+  /// Only a file that is born during our own bind is known to be the workload's socket. It could swap in
+  /// another.
+  Result bind_path(const Call& call, const std::string& path, const std::function<Result()>& attempt) {
+    if (chdir(call.proc("cwd").c_str()) < 0) return -errno;
+    umask(static_cast<mode_t>(parse_number(sandbox::status_field(call.status(), "Umask"), 8).value_or(077)));
+    timespec start{};
+    clock_gettime(CLOCK_REALTIME_COARSE, &start);
+    if (const Result error = attempt()) return error;
+    Fd file(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    if (UnixGate::is_untouched_since(file, start)) unix_gate_.note_inside(std::move(file));
+    return 0;
+  }
+
+  void connect(const Call& call, ino_t inode, Socket& socket) {
+    SocketAddress address;
+    if (const Result error = call.read_address(address)) return call.finish(error);
+    if (socket.kind == Kind::datagram) return call.finish(datagrams::connect(socket, address));
+    if (socket.dialling || socket.outcome) return await_dial(call, inode, socket, -EALREADY);
+    if (!socket.copy) return call.finish(-EISCONN);
+    if (socket.kind == Kind::local) return connect_local(call, inode, socket, address);
+
+    auto endpoint = endpoint_of(address.get());
+    if (!endpoint || address.family() != socket.family) return call.finish(-EAFNOSUPPORT);
+    const Endpoint named = *endpoint;
+    if (const auto local = as_loopback(named); local && named.port != guest_network::dns_port) {
+      const auto listeners = tcp_listeners_at(*local);
+      if (are_inside(listeners))
+        return connect_inside(call, inode, socket, SocketAddress(*local, socket.family), Until::writable);
+      const bool by_rule = charter_.reaches_host_port(local->port);
+      if (!by_rule && (listeners.empty() || !local->address.is_v4())) return call.finish(-ECONNREFUSED);
+      endpoint->address = by_rule ? guest_network::router : local->address;
+    }
+    if (named.port == guest_network::dns_port) endpoint->address = guest_network::router;
+    if (!endpoint->address.is_v4()) return call.finish(-ENETUNREACH);
+
+    if (const Result parked = parking_.park(socket.copy->get(), socket.family, ++tickets_);
+        parked != -EINPROGRESS)
+      return call.finish(parked);
+    socket.peer = named;
+    socket.dialling = true;
+    dials_[tickets_] = inode;
+    engine_.send(BrokerKind::open, BrokerBody{tickets_, *endpoint}.encode());
+    await_dial(call, inode, socket, -EINPROGRESS);
+  }
+
+  void connect_local(const Call& call, ino_t inode, Socket& socket, const SocketAddress& address) {
+    const std::string name = UnixGate::name_in(address);
+    if (name.empty()) return call.finish(-EINVAL);
+    if (name[0] != '@') return unix_gate_.connect(call, socket.copy, name, [this, inode] { let_go(inode); });
+    // A name with a line break in it could pass for another in the kernel's list.
+    const auto listeners = contains(name, '\n') ? std::vector<ino_t>() : abstract_listeners_at(name);
+    if (listeners.empty()) return call.finish(-ECONNREFUSED);
+    if (!are_inside(listeners)) {
+      const bool allowed = contains(charter_.allowed_sockets, Path(name));
+      charter_.on_unix_socket(name, allowed);
+      if (!allowed) return call.finish(-EACCES);
+    }
+    connect_inside(call, inode, socket, address, Until::next_look);
+  }
+
+  bool are_inside(const std::vector<ino_t>& listeners) {
+    return !listeners.empty() &&
+           std::ranges::all_of(listeners, [&](ino_t listener) { return table_.find(listener) != nullptr; });
+  }
+
+  void connect_inside(const Call& call, ino_t inode, const Socket& socket, const SocketAddress& address,
+                      Until until) {
+    waiting_room_.perform(call, socket.copy, until, [this, inode, address, descriptor = socket.copy->get()] {
+      const Result result = connect_now(descriptor, address);
+      if (Socket* known = result == -EINPROGRESS ? table_.find(inode) : nullptr) known->outcome = 0;
+      if (result == 0 || result == -EINPROGRESS) let_go(inode);
+      return result;
+    });
+  }
+
+  void let_go(ino_t inode) {
+    if (Socket* socket = table_.find(inode)) socket->copy.reset();
+  }
+
+  void await_dial(const Call& call, ino_t inode, Socket& socket, Result meanwhile) {
+    socket.waiting_call = call.id();
+    waiting_room_.perform(call, socket.copy, Until::next_look, [this, inode, meanwhile]() -> Result {
+      Socket* known = table_.find(inode);
+      if (known == nullptr) return -ECONNABORTED;
+      return known->dialling ? meanwhile : -std::exchange(known->outcome, std::nullopt).value_or(0);
+    });
+  }
+
+  void on_opened(const BrokerBody& answer) {
+    const auto dial = dials_.extract(answer.id);
+    Socket* socket = dial ? table_.find(dial.mapped()) : nullptr;
+    Fd mate = socket != nullptr && answer.error == 0 ? parking_.join(socket->copy->get(), answer.id) : Fd();
+    const bool joined = static_cast<bool>(mate);
+    if (joined) engine_.send(BrokerKind::relay, answer.encode(), descriptors(std::move(mate)));
+    if (!joined && answer.error == 0) engine_.send(BrokerKind::abandon, answer.encode());
+    if (socket == nullptr) return;
+    socket->dialling = false;
+    socket->outcome = joined ? 0 : (answer.error != 0 ? answer.error : ECONNABORTED);
+    if (joined) {
+      socket->copy.reset();
+    } else {
+      socket->peer.reset();
+      shutdown(socket->copy->get(), SHUT_RDWR);  // This ends the attempt, and wakes whoever polls for it.
+    }
+    waiting_room_.nudge(socket->waiting_call);
+  }
+
+  Channel engine_;
+  Strings nameservers_;
+  SocketTable table_;
+  Parking parking_;
+  std::map<std::uint32_t, ino_t> dials_;
+  std::uint32_t tickets_ = 0;
+};
+
+}  // namespace
+
+Pending supervise_sockets(Reactor& reactor, Fd notifications, Charter charter, Fd engine,
+                          Strings nameservers) {
+  return std::make_unique<SocketSupervisor>(reactor, std::move(notifications), std::move(charter),
+                                            std::move(engine), std::move(nameservers));
+}
+
+}  // namespace pvisor::broker

@@ -1,0 +1,120 @@
+#include "pvisor/sandbox/confine/workload_confinement.hpp"
+
+#include <linux/capability.h>
+#include <linux/landlock.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "pvisor/base/error.hpp"
+#include "pvisor/lockdown/landlock.hpp"
+#include "pvisor/lockdown/seccomp_program.hpp"
+
+namespace pvisor::sandbox {
+namespace {
+
+/// Root keeps what it needs to install packages and change user. Nobody keeps power over networks, mounts or
+/// other processes. With no new privileges, no program can get back what is dropped here.
+void drop_capabilities() {
+  std::uint32_t kept = 0;
+  for (const int capability :
+       {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID, CAP_SETUID,
+        CAP_NET_BIND_SERVICE, CAP_SYS_CHROOT, CAP_AUDIT_WRITE, CAP_SETFCAP}) {
+    kept |= geteuid() == 0 ? 1U << capability : 0;
+  }
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, 2> sets{};
+  check(syscall(SYS_capget, &header, sets.data()), "read the capabilities");
+  kept &= sets[0].permitted;
+  sets = {{{.effective = kept, .permitted = kept}}};
+  check(syscall(SYS_capset, &header, sets.data()), "drop the capabilities");
+}
+
+void close_side_doors(SeccompProgram& program) {
+  // A ring makes socket calls that no filter sees.
+  for (const int call : {SCMP_SYS(io_uring_setup), SCMP_SYS(io_uring_enter), SCMP_SYS(io_uring_register)})
+    program.add(SCMP_ACT_ERRNO(ENOSYS), call);
+  // The first has the host's helper look a name up. The second opens a file past the mounts that cover it.
+  for (const int call : {SCMP_SYS(request_key), SCMP_SYS(open_by_handle_at)})
+    program.add(SCMP_ACT_ERRNO(EPERM), call);
+  // These type into the caller's shell.
+  for (const unsigned request : std::initializer_list<unsigned>{TIOCSTI, TIOCLINUX})
+    program.add(SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), {equals(1, request)});
+  // Once ours had gone, a supervisor of the workload's own could approve its calls.
+  program.add(SCMP_ACT_ERRNO(EBUSY), SCMP_SYS(seccomp), {has_flag(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)});
+  // A Unix datagram socket can send to any path without a connect. SOCK_RAW is another name for it.
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(socketpair), {has_bits(1, 0xe, SOCK_DGRAM)});
+  for (const int call : {SCMP_SYS(connect), SCMP_SYS(listen)}) program.add(SCMP_ACT_NOTIFY, call);
+}
+
+void add_namespace_rules(SeccompProgram& program) {
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(socket), {equals(0, AF_UNIX), has_bits(1, 0xe, SOCK_DGRAM)});
+  // Other families, vsock above all, pay no heed to a network namespace.
+  program.add(SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket), {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
+  for (unsigned family = AF_INET + 1; family < AF_NETLINK; ++family) {
+    if (family != AF_INET6) program.add(SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket), {equals(0, family)});
+  }
+}
+
+void add_broker_rules(SeccompProgram& program) {
+  for (const int call :
+       {SCMP_SYS(socket), SCMP_SYS(bind), SCMP_SYS(getsockname), SCMP_SYS(getpeername), SCMP_SYS(recvmsg)})
+    program.add(SCMP_ACT_NOTIFY, call);
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(recvfrom), {{4, SCMP_CMP_NE, 0, 0}});
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(getsockopt), {equals(1, SOL_SOCKET), equals(2, SO_ERROR)});
+  for (const unsigned level : std::initializer_list<unsigned>{IPPROTO_IP, IPPROTO_IPV6, IPPROTO_UDP})
+    program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, level)});
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, SOL_SOCKET), equals(2, SO_REUSEPORT)});
+  // With Fast Open, a send connects.
+  program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(sendto), {has_flag(3, MSG_FASTOPEN)});
+  program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(sendmmsg), {has_flag(3, MSG_FASTOPEN)});
+  program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(sendmsg), {has_flag(2, MSG_FASTOPEN)});
+
+  program.add(SCMP_ACT_ERRNO(EPERM), SCMP_SYS(setns));
+  program.add(SCMP_ACT_ERRNO(ENOSYS),
+              SCMP_SYS(clone3));  // Its flags are behind a pointer. libc falls back to clone.
+  // Without a user namespace of its own, the workload lacks the capability to make any other.
+  for (const int call : {SCMP_SYS(clone), SCMP_SYS(unshare)})
+    program.add(SCMP_ACT_ERRNO(EPERM), call, {has_flag(0, CLONE_NEWUSER)});
+  // The supervisor could not read the calls of a process that had done this, as ssh-agent and gpg do.
+  program.add(SCMP_ACT_ERRNO(0), SCMP_SYS(prctl), {equals(0, PR_SET_DUMPABLE), equals(1, 0)});
+}
+
+/// With no PID namespace, only this keeps the workload out of the memory of its user's other processes.
+void enter_landlock_domain() {
+  if (landlock_version() < 2)
+    fail("Landlock is not available; it needs Linux 5.19 with `landlock` in the lsm= boot option");
+  LandlockDomain domain(LANDLOCK_ACCESS_FS_REFER);
+  domain.allow("/", LANDLOCK_ACCESS_FS_REFER);
+  domain.enter();
+}
+
+}  // namespace
+
+Fd confine_workload(Isolation isolation) {
+  if (isolation == Isolation::none) return {};
+  drop_capabilities();
+  SeccompProgram program(SCMP_ACT_ALLOW);
+  close_side_doors(program);
+  if (isolation == Isolation::namespaces) {
+    add_namespace_rules(program);
+  } else {
+    add_broker_rules(program);
+    enter_landlock_domain();
+  }
+  // Without the second flag, a signal could make a call start again after the supervisor had carried it out.
+  Fd listener(program.load(SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV));
+  if (!listener && errno == EBUSY)
+    fail("this process is under a seccomp supervisor already, such as another pvisor, and cannot have two");
+  if (!listener && errno == EINVAL) fail("this kernel's seccomp is too old; pvisor needs Linux 6.1 or later");
+  check(listener.get(), "install a seccomp filter");
+  return listener;
+}
+
+}  // namespace pvisor::sandbox

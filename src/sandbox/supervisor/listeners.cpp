@@ -1,0 +1,70 @@
+#include "pvisor/sandbox/supervisor/listeners.hpp"
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "pvisor/base/text.hpp"
+#include "pvisor/os/fd.hpp"
+
+namespace pvisor::broker {
+namespace {
+
+/// Adds the listeners of one family on a port. False if the kernel's list did not come whole.
+bool list_listeners(std::uint8_t family, std::uint16_t port, std::vector<inet_diag_msg>& found) {
+  const Fd link(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  const struct {
+    nlmsghdr header;
+    inet_diag_req_v2 query;
+  } request{{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
+            {family, IPPROTO_TCP, 0, 0, 1U << TCP_LISTEN, {.idiag_sport = htons(port)}}};
+  send(link.get(), &request, sizeof request, 0);
+  std::array<std::uint8_t, 32768> reply;
+  for (ssize_t size = 0; (size = recv(link.get(), reply.data(), reply.size(), MSG_DONTWAIT)) > 0;) {
+    nlmsghdr header{};
+    for (std::size_t at = 0; at < static_cast<std::size_t>(size); at += NLMSG_ALIGN(header.nlmsg_len)) {
+      std::memcpy(&header, &reply.at(at), sizeof header);
+      if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY) return header.nlmsg_type == NLMSG_DONE;
+      std::memcpy(&found.emplace_back(), &reply.at(at + sizeof header), sizeof(inet_diag_msg));
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<ino_t> tcp_listeners_at(const Endpoint& endpoint) {
+  std::vector<inet_diag_msg> listeners;
+  if (!list_listeners(AF_INET, endpoint.port, listeners) ||
+      !list_listeners(AF_INET6, endpoint.port, listeners))
+    return {};
+  std::vector<ino_t> inodes;
+  for (const inet_diag_msg& listener : listeners) {
+    const auto address = IpAddress::from_bytes({reinterpret_cast<const std::uint8_t*>(listener.id.idiag_src),
+                                                listener.idiag_family == AF_INET ? 4U : 16U});
+    if (address == endpoint.address || address == IpAddress() ||
+        (address == IpAddress(0) && endpoint.address.is_v4()))
+      inodes.push_back(listener.idiag_inode);
+  }
+  return inodes;
+}
+
+std::vector<ino_t> abstract_listeners_at(std::string_view name) {
+  std::vector<ino_t> inodes;
+  std::ifstream file("/proc/self/net/unix");
+  for (std::string line; std::getline(file, line);) {
+    const auto fields = split(line, " ");
+    if (fields.size() < 8 || fields[3] != "00010000") continue;
+    const auto name_start = static_cast<std::size_t>(fields[7].data() - line.data());
+    if (std::string_view(line).substr(name_start) == name)
+      inodes.push_back(parse_number(fields[6]).value_or(0));
+  }
+  return inodes;
+}
+
+}  // namespace pvisor::broker

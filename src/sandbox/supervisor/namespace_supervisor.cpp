@@ -1,0 +1,123 @@
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "pvisor/os/process_tree.hpp"
+#include "pvisor/os/sockets.hpp"
+#include "pvisor/sandbox/supervisor/listeners.hpp"
+#include "pvisor/sandbox/supervisor/supervisor_base.hpp"
+
+namespace pvisor::broker {
+namespace {
+
+/// SIOCUNIXFILE, whose header clashes with libc's. It opens the file that a Unix socket is bound to.
+constexpr unsigned long open_bound_file = SIOCPROTOPRIVATE;
+
+/// Gives us our own descriptor for a call's first argument.
+class Borrower {
+ public:
+  /// Without one, errno says why.
+  Fd borrow(const Call& call) {
+    if (call.thread() == last_caller_) {
+      if (Fd socket = take(last_handle_, call)) return socket;
+    }
+    constexpr unsigned of_thread =
+        O_EXCL;  // PIDFD_THREAD, from Linux 6.9. Before it, only a main thread has a handle.
+    last_caller_ = call.thread();
+    last_handle_ = open_handle(call.thread(), of_thread);
+    if (!last_handle_) last_handle_ = open_handle(call.thread(), 0);
+    if (last_handle_) return take(last_handle_, call);
+    return take(
+        open_handle(
+            static_cast<pid_t>(parse_number(sandbox::status_field(call.status(), "Tgid")).value_or(0)), 0),
+        call);
+  }
+
+ private:
+  static Fd open_handle(pid_t id, unsigned flags) {
+    return Fd(static_cast<int>(syscall(SYS_pidfd_open, id, flags)));
+  }
+  static Fd take(const Fd& handle, const Call& call) {
+    return Fd(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), call.integer(0), 0)));
+  }
+
+  pid_t last_caller_ = 0;
+  Fd last_handle_;  // It fails once that thread has gone, whoever has its id by then.
+};
+
+/// A network namespace holds everything but Unix sockets with a path. A filter can't tell those from others,
+/// so every connect comes here.
+class NamespaceSupervisor final : public Supervisor {
+ public:
+  NamespaceSupervisor(Reactor& reactor, Fd notifications, Charter charter, std::uint64_t host_network)
+      : Supervisor(reactor, std::move(notifications), std::move(charter)), host_network_(host_network) {}
+
+ private:
+  bool may_linger() const override { return waiting_room_.empty(); }
+
+  void handle(const Call& call) override {
+    if (call.number() == SYS_socketpair) return UnixGate::make_pair(call);
+    if (call.number() == SYS_socket) {
+      const Fd made(socket(AF_UNIX, UnixGate::safe_type(call.integer(1)) | SOCK_CLOEXEC, call.integer(2)));
+      return call.finish(made ? call.give(made, (call.integer(1) & SOCK_CLOEXEC) != 0) : -errno);
+    }
+    auto socket = std::make_shared<const Fd>(borrower_.borrow(call));
+    if (!*socket) return call.finish(-errno);
+    // Only a process outside could have passed such a socket in.
+    if (network_of(socket->get()) == host_network_) return call.finish(-EACCES);
+    if (call.number() == SYS_listen) return listen(call, std::move(socket));
+    connect(call, std::move(socket));
+  }
+
+  void connect(const Call& call, SharedFd socket) {
+    SocketAddress address;
+    if (const Result error = call.read_address(address)) return call.finish(error);
+    const std::string name = UnixGate::name_in(address);
+    if (!name.empty() && name[0] != '@') return unix_gate_.connect(call, std::move(socket), name);
+
+    const int descriptor = socket->get();
+    const auto endpoint = endpoint_of(address.get());
+    const auto local = endpoint ? as_loopback(*endpoint) : std::nullopt;
+    // The router's address stands for the host's loopback. A server inside comes first.
+    if (local && charter_.reaches_host_port(local->port) &&
+        get_option(descriptor, SOL_SOCKET, SO_TYPE) == SOCK_STREAM && tcp_listeners_at(*local).empty()) {
+      if (address.family() == AF_INET6) set_option(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+      address = SocketAddress({guest_network::router, local->port}, address.family());
+    }
+    waiting_room_.perform(call, std::move(socket),
+                          endpoint ? WaitingRoom::Until::writable : WaitingRoom::Until::next_look,
+                          [descriptor, address] { return connect_now(descriptor, address); });
+  }
+
+  void listen(const Call& call, SharedFd socket) {
+    if (Fd file(ioctl(socket->get(), open_bound_file)); file) unix_gate_.note_inside(std::move(file));
+    // A Unix socket's clients are told who called listen, so that must be the workload.
+    if (get_option(socket->get(), SOL_SOCKET, SO_DOMAIN) == AF_UNIX) return call.leave_to_kernel();
+    const Result result = result_of(::listen(socket->get(), call.integer(1)));
+    if (const auto local = local_endpoint(socket->get()); local && result == 0)
+      charter_.on_listen(local->port);
+    socket.reset();
+    call.finish(result);
+  }
+
+  std::uint64_t host_network_;
+  Borrower borrower_;
+};
+
+}  // namespace
+
+std::uint64_t network_of(int socket) {
+  std::uint64_t cookie = 0;
+  socklen_t size = sizeof cookie;
+  getsockopt(socket, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &size);
+  return cookie;
+}
+
+Pending supervise_namespace(Reactor& reactor, Fd notifications, Charter charter, std::uint64_t host_network) {
+  return std::make_unique<NamespaceSupervisor>(reactor, std::move(notifications), std::move(charter),
+                                               host_network);
+}
+
+}  // namespace pvisor::broker

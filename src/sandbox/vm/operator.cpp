@@ -1,0 +1,197 @@
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "exports.hpp"
+#include "pvisor/base/error.hpp"
+#include "pvisor/event/channel.hpp"
+#include "pvisor/event/signals.hpp"
+#include "pvisor/os/places.hpp"
+#include "pvisor/os/process.hpp"
+#include "pvisor/sandbox/vm_init/protocol.hpp"
+#include "qemu.hpp"
+
+namespace pvisor::vm {
+namespace {
+
+using guest::body_of;
+using guest::Kind;
+
+winsize terminal_size() {
+  winsize size{};
+  ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
+  return size;
+}
+
+/// Copies standard input to a pipe of our own. The original can't be made non-blocking, since the caller
+/// shares it.
+int copy_input(int pipe) {
+  close_descriptors_except({pipe});
+  silence(STDOUT_FILENO);
+  // We read whether or not the command does, so in the background we wait, and don't stop the whole job.
+  std::signal(SIGTTIN, SIG_IGN);
+  std::array<char, 32000> chunk;
+  while (true) {
+    const ssize_t size = read(STDIN_FILENO, chunk.data(), chunk.size());
+    if (size < 0 && (errno == EAGAIN || (errno == EIO && isatty(STDIN_FILENO) == 1))) {
+      usleep(50'000);
+    } else if (size <= 0 || !write_all(pipe, {chunk.data(), static_cast<std::size_t>(size)})) {
+      return 0;
+    }
+  }
+}
+
+std::uint32_t ignored_signals() {
+  std::uint32_t bits = 0;
+  for (int signal = 1; signal < 32; ++signal) bits |= is_ignored(signal) ? 1U << signal : 0;
+  return bits;
+}
+
+/// Ends this process as another ended.
+int end_like(int wait_status) {
+  if (WIFSIGNALED(wait_status)) {
+    std::signal(WTERMSIG(wait_status), SIG_DFL);
+    stop_self(WTERMSIG(wait_status));
+  }
+  return exit_code_of(wait_status);
+}
+
+/// Whatever the guest says is its own business: it may only write to our streams and choose our exit code.
+class Operator {
+ public:
+  Operator(const Machine& machine, Fd port, Fd log)
+      : has_terminal_(machine.has_terminal),
+        complaints_(machine.complaints.get()),
+        guest_(reactor_, std::move(port)),
+        log_(reactor_, std::move(log)),
+        signals_(reactor_,
+                 std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPIPE},
+                 [this](int signal) { on_signal(signal); }) {
+    send_order(machine);
+    guest_.listen([this](const Message& message) { on_message(message); },
+                  [this] {
+                    while (read_log()) continue;
+                    give_up("the VM stopped");
+                  });
+    set_nonblocking(log_.fd());
+    log_.whenever_readable([this] { read_log(); });
+    boot_deadline_.start(std::chrono::minutes(3),
+                         [this] { give_up("the VM did not start in three minutes"); });
+  }
+
+  int run() {
+    reactor_.run();
+    if (saved_mode_) tcsetattr(STDIN_FILENO, TCSADRAIN, &*saved_mode_);
+    if (input_copier_ != 0 && kill(input_copier_, SIGKILL) == 0) wait_for_exit(input_copier_);
+    return end_like(wait_status_);
+  }
+
+ private:
+  void send_order(const Machine& machine) {
+    for (const std::string& argument : machine.command) guest_.send(Kind::argument, argument);
+    for (const std::string& variable : machine.environment) guest_.send(Kind::variable, variable);
+    for (const auto& [path, content] : machine.files) guest_.send(Kind::file, path.native() + '\0' + content);
+    for (const Path& path : shared_paths(machine)) guest_.send(Kind::share, path.native());
+    for (const std::uint16_t port : machine.host_ports) guest_.send(Kind::host_port, body_of(port));
+    guest_.send(Kind::workspace, machine.workspace.native());
+    guest_.send(Kind::hostname, places::hostname());
+    const winsize size = terminal_size();
+    guest_.send(Kind::start, body_of(guest::Start{geteuid(), getegid(), umask(0),
+                                                  machine.link ? machine.mtu : std::uint16_t{0}, size.ws_row,
+                                                  size.ws_col, has_terminal_, isatty(STDERR_FILENO) == 1,
+                                                  machine.rootfs.has_value(), ignored_signals()}));
+  }
+
+  void on_message(const Message& message) {
+    const auto kind = message.as<Kind>();
+    if (kind == Kind::started && !input_) start_input();
+    if (kind == Kind::input_taken && input_) carry_input();
+    if (kind == Kind::output || kind == Kind::error_output) {
+      const std::size_t stream = kind == Kind::output ? STDOUT_FILENO : STDERR_FILENO;
+      if (!write_all(static_cast<int>(stream), message.body))
+        guest_.send(Kind::close_output, body_of(stream));
+    }
+    if (kind == Kind::failed) give_up("the VM could not be set up: " + message.body.substr(0, 500));
+    if (kind == Kind::exited) finish(guest::from_bytes<int>(message.body));
+  }
+
+  void start_input() {
+    boot_deadline_.cancel();
+    if (termios mode{}; has_terminal_ && tcgetattr(STDIN_FILENO, &mode) == 0) {
+      saved_mode_ = mode;
+      cfmakeraw(&mode);
+      tcsetattr(STDIN_FILENO, TCSADRAIN, &mode);
+    }
+    auto [ours, theirs] = make_pipe();
+    input_copier_ = spawn([pipe = theirs.get()] { return copy_input(pipe); });
+    set_nonblocking(ours.get());
+    input_ = Watch(reactor_, std::move(ours));
+    carry_input();
+  }
+
+  void carry_input() {
+    input_.when_readable([this] {
+      std::array<char, 32000> chunk;
+      const ssize_t size = read(input_.fd(), chunk.data(), chunk.size());
+      if (size < 0) return carry_input();
+      guest_.send(size > 0 ? Kind::input : Kind::input_end, {chunk.data(), static_cast<std::size_t>(size)});
+    });
+  }
+
+  void on_signal(int signal) {
+    if (signal == SIGPIPE) return;
+    if (signal == SIGWINCH) return guest_.send(Kind::resize, body_of(terminal_size()));
+    if (!input_ && !is_ignored(signal)) return finish(signal);  // There is no command to tell yet.
+    guest_.send(Kind::signal, body_of(signal));
+  }
+
+  bool read_log() {
+    std::array<char, 4096> chunk;
+    const ssize_t size = read(log_.fd(), chunk.data(), chunk.size());
+    if (size == 0) log_ = {};
+    if (size > 0 && log_start_.size() < 400) log_start_.append(chunk.data(), static_cast<std::size_t>(size));
+    return size > 0;
+  }
+
+  void give_up(const std::string& why) {
+    write_all(complaints_,
+              fmt::format("{}{}{}; check --kernel and --memory, or see `pvisor doctor`", why,
+                          log_start_.empty() ? "" : ": ",
+                          join(split(std::string_view(log_start_).substr(0, 400), "\r\n"), " | ")));
+    finish(W_EXITCODE(exit_code::pvisor_failed, 0));
+  }
+
+  void finish(int wait_status) {
+    wait_status_ = wait_status;
+    guest_.pause();
+    reactor_.stop();
+  }
+
+  bool has_terminal_;
+  int complaints_;
+  pid_t input_copier_ = 0;
+  Reactor reactor_;
+  Channel guest_;
+  Watch log_;
+  Signals signals_;
+  Watch input_;
+  Timer boot_deadline_{reactor_};
+  std::optional<termios> saved_mode_;
+  std::string log_start_;
+  int wait_status_ = 0;
+};
+
+}  // namespace
+
+int operate(const Machine& machine) {
+  auto [port, guest_port] = make_socket_pair();
+  auto [log, guest_log] = make_pipe();
+  start_qemu(machine, guest_port, guest_log);
+  guest_port.reset();
+  guest_log.reset();
+  return Operator(machine, std::move(port), std::move(log)).run();
+}
+
+}  // namespace pvisor::vm

@@ -1,0 +1,90 @@
+#include "qemu.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "pvisor/base/clock.hpp"
+#include "pvisor/base/error.hpp"
+#include "pvisor/os/places.hpp"
+#include "pvisor/os/process.hpp"
+#include "pvisor/sandbox/vm_init/protocol.hpp"
+
+namespace pvisor::vm {
+namespace {
+
+/// An emulated guest reads the host's cycle counter, and may hang trying to time it against an emulated
+/// clock.
+std::uint64_t cycles_per_millisecond() {
+  const auto sample = [] { return std::pair(Clock::now(), __builtin_ia32_rdtsc()); };
+  const auto [start, first] = sample();
+  usleep(20'000);
+  const auto [end, last] = sample();
+  return (last - first) * 1'000'000 / static_cast<std::uint64_t>((end - start).count());
+}
+
+std::string kernel_options(const Hardware& hardware) {
+  // The workload is all that is in the guest, so its kernel has nobody to protect from side channels.
+  const std::string options =
+      "console=ttyS0 loglevel=1 panic=-1 reboot=t mitigations=off random.trust_cpu=on cryptomgr.notests";
+  return hardware.has_kvm ? options
+                          : fmt::format("{} no_timer_check tsc=reliable tsc_early_khz={}", options,
+                                        cycles_per_millisecond());
+}
+
+Strings qemu_command(const Machine& machine, const Fd& port) {
+  const Hardware& hardware = machine.hardware;
+  Strings command{hardware.qemu, "-nodefaults", "-no-user-config", "-no-reboot"};
+  const auto add = [&](const char* option, const std::string& value) {
+    command.insert(command.end(), {option, value});
+  };
+  add("-display", "none");
+  add("-serial", "stdio");
+  add("-machine", "microvm,acpi=on,rtc=on");
+  add("-accel", hardware.has_kvm ? "kvm" : "tcg");
+  add("-cpu", hardware.has_kvm ? "host" : "max");
+  add("-m", std::to_string(machine.memory_mib));
+  add("-smp", std::to_string(machine.cpus));
+  add("-global", "virtio-mmio.force-legacy=false");
+  add("-kernel", path_of(hardware.kernel));
+  add("-initrd", path_of(hardware.initramfs));
+  add("-append", kernel_options(hardware));
+  add("-chardev", fmt::format("socket,id=port,fd={}", port.get()));
+  add("-device", "virtio-serial-device,max_ports=2");
+  add("-device", "virtserialport,chardev=port");
+  for (const std::string_view tag : {guest::root_tag, guest::shared_tag}) {
+    const char* access = tag == guest::root_tag ? ",readonly=on" : "";
+    add("-fsdev", fmt::format("local,id={0},path={0},security_model=none,multidevs=remap{1}", tag, access));
+    add("-device", fmt::format("virtio-9p-device,fsdev={0},mount_tag={0}", tag));
+  }
+  if (machine.link) {
+    add("-netdev", fmt::format("stream,id=link,addr.type=fd,addr.str={}", machine.link.get()));
+    add("-device", fmt::format("virtio-net-device,netdev=link,host_mtu={}", machine.mtu));
+  }
+  return command;
+}
+
+}  // namespace
+
+std::vector<int> Machine::descriptors() const {
+  std::vector<int> all{hardware.kernel.get(), hardware.initramfs.get(), complaints.get()};
+  if (link) all.push_back(link.get());
+  return all;
+}
+
+void start_qemu(const Machine& machine, const Fd& port, const Fd& log) {
+  spawn([&] {
+    setsid();
+    silence(STDIN_FILENO);
+    dup2(log.get(), STDOUT_FILENO);
+    dup2(log.get(), STDERR_FILENO);
+    std::vector<int> kept = machine.descriptors();
+    kept.push_back(port.get());
+    for (const int descriptor : kept) fcntl(descriptor, F_SETFD, 0);
+    unblock_all_signals();
+    raise_descriptor_limit();
+    check(chdir(places::cache().c_str()), "enter the VM's exports");
+    return execute(qemu_command(machine, port), {});
+  });
+}
+
+}  // namespace pvisor::vm

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "pvisor/sandbox/vm/machine.hpp"
+
+namespace pvisor::vm {
+
+/// In a session of its own. `port` leads to the guest's init, and `log` takes QEMU's and the kernel's
+/// messages.
+void start_qemu(const Machine& machine, const Fd& port, const Fd& log);
+
+}  // namespace pvisor::vm

@@ -1,0 +1,44 @@
+#include "pvisor/url/url.hpp"
+
+#include <boost/beast/core/detail/base64.hpp>
+#include <boost/url/parse.hpp>
+
+namespace pvisor::policy {
+
+namespace urls = boost::urls;
+
+std::optional<Url> Url::parse(std::string_view text) {
+  // Clients leave characters such as "[" and "|" unescaped in a path. That is the origin's business.
+  const std::size_t scheme_end = text.find("://");
+  const std::size_t path_start =
+      scheme_end == std::string_view::npos ? 0 : text.find_first_of("/?#", scheme_end + 3);
+  const auto parsed = urls::parse_absolute_uri(text.substr(0, path_start));
+  if (!parsed || !parsed->has_authority()) return std::nullopt;
+  const bool tls = parsed->scheme_id() == urls::scheme::https;
+  if (!tls && parsed->scheme_id() != urls::scheme::http) return std::nullopt;
+  if (!parsed->port().empty() && parsed->port_number() == 0) return std::nullopt;
+
+  Url url{.tls = tls,
+          .host = Host::parse(std::string(parsed->encoded_host_address())),
+          .port = parsed->port().empty() ? static_cast<std::uint16_t>(tls ? 443 : 80) : parsed->port_number(),
+          .authority = std::string(parsed->encoded_host_and_port())};
+  if (path_start != std::string_view::npos) url.path = text.substr(path_start, text.find('#') - path_start);
+  if (!url.path.starts_with('/')) url.path.insert(0, "/");
+  if (parsed->has_userinfo()) url.credentials = parsed->user() + ":" + parsed->password();
+  return url;
+}
+
+std::optional<Url> Url::parse_authority(std::string_view text) {
+  const auto authority = urls::parse_authority(text);
+  if (!authority || authority->has_userinfo() || authority->port().empty()) return std::nullopt;
+  return parse("http://" + std::string(text));
+}
+
+std::string basic_authorization(std::string_view credentials) {
+  namespace base64 = boost::beast::detail::base64;
+  std::string encoded(base64::encoded_size(credentials.size()), '\0');
+  base64::encode(encoded.data(), credentials.data(), credentials.size());
+  return "Basic " + encoded;
+}
+
+}  // namespace pvisor::policy
