@@ -9,15 +9,15 @@ namespace pvisor {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, flows, dns_names, buffer_bytes)
 }
 
-namespace pvisor::dns {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSettings, servers, search, timeout_seconds, attempts, hosts_file)
+namespace pvisor::control {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResolverSettings, servers, search, timeout_seconds, attempts, hosts_file)
 }
 
-namespace pvisor::policy {
+namespace pvisor::control {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParentProxy, host, port, authorization)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParentProxies, http, https, bypass)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelRoute, models, provider, upstream, allow_private_ips, origin, api_key)
-}  // namespace pvisor::policy
+}  // namespace pvisor::control
 
 namespace pvisor::control {
 
@@ -49,7 +49,7 @@ PVISOR_MESSAGE_BODY(Greeting);
 PVISOR_MESSAGE_BODY(RunSpec);
 PVISOR_MESSAGE_BODY(Question);
 PVISOR_MESSAGE_BODY(policy::Policy);
-PVISOR_MESSAGE_BODY(dns::HostSettings);
+PVISOR_MESSAGE_BODY(ResolverSettings);
 PVISOR_MESSAGE_BODY(record::Metrics);
 PVISOR_MESSAGE_BODY(record::Coverage);
 

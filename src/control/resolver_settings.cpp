@@ -1,6 +1,6 @@
 #include "pvisor/control/resolver_settings.hpp"
 
-namespace pvisor::dns {
+namespace pvisor::control {
 
 std::vector<std::pair<std::string, IpAddress>> parse_hosts_file(std::string_view content) {
   std::vector<std::pair<std::string, IpAddress>> entries;
@@ -16,4 +16,4 @@ std::vector<std::pair<std::string, IpAddress>> parse_hosts_file(std::string_view
   return entries;
 }
 
-}  // namespace pvisor::dns
+}  // namespace pvisor::control

@@ -96,7 +96,7 @@ void Channel::write_queued() {
   }
   output_.clear();
   attachments_.clear();
-  if (on_sent_) reactor_.post(lifeline_.guard(std::exchange(on_sent_, nullptr)));
+  if (on_sent_) reactor_.post(lifetime_.guard(std::exchange(on_sent_, nullptr)));
 }
 
 void Channel::when_sent(Callback callback) {
@@ -137,11 +137,11 @@ void Channel::listen(std::function<void(Message)> on_message, Callback on_close)
 
 void Channel::resume() {
   paused_ = false;
-  reactor_.post(lifeline_.guard([this] { dispatch(); }));
+  reactor_.post(lifetime_.guard([this] { dispatch(); }));
 }
 
 void Channel::dispatch() {
-  const auto alive = lifeline_.witness();
+  const auto alive = lifetime_.witness();
   while (!paused_) {
     auto message = next_message();
     if (!message) break;

@@ -7,7 +7,7 @@
 
 #include "pvisor/base/error.hpp"
 
-namespace pvisor::egress {
+namespace pvisor {
 
 std::vector<IpAddress> list_own_addresses() {
   ifaddrs* first = nullptr;
@@ -43,4 +43,4 @@ const std::vector<IpAddress>* OwnAddresses::get() {
   }
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor

@@ -8,7 +8,7 @@
 
 #include "pvisor/base/error.hpp"
 
-namespace pvisor::sandbox {
+namespace pvisor {
 
 int landlock_version() {
   return std::max(
@@ -36,4 +36,4 @@ void LandlockDomain::enter() {
   check(syscall(SYS_landlock_restrict_self, ruleset_.get(), 0), "enter a Landlock domain");
 }
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor

@@ -11,7 +11,7 @@
 
 #include "pvisor/base/error.hpp"
 
-namespace pvisor::sandbox {
+namespace pvisor {
 namespace {
 
 void check_library(int result) {
@@ -44,4 +44,4 @@ int SeccompProgram::load(unsigned flags) {
       syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program));
 }
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor

@@ -14,7 +14,7 @@
 #include "pvisor/os/files.hpp"
 #include "pvisor/os/process.hpp"
 
-namespace pvisor::sandbox {
+namespace pvisor {
 namespace {
 
 /// A map of every id that exists here to itself.
@@ -69,4 +69,4 @@ void enter_network_of(pid_t process) {
   check(setns(network.get(), CLONE_NEWNET), "enter the network of process {}", process);
 }
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor

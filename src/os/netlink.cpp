@@ -6,20 +6,20 @@
 
 #include "pvisor/os/fd.hpp"
 
-namespace pvisor::sandbox {
+namespace pvisor {
 
-void Attributes::append(Bytes more) {
+void NetlinkMessage::append(Bytes more) {
   bytes_.insert(bytes_.end(), more.begin(), more.end());
   bytes_.resize(RTA_ALIGN(bytes_.size()));
 }
 
-Attributes& Attributes::add(std::uint16_t type, Bytes value) {
+NetlinkMessage& NetlinkMessage::add(std::uint16_t type, Bytes value) {
   append(bytes_of(rtattr{static_cast<std::uint16_t>(RTA_LENGTH(value.size())), type}));
   append(value);
   return *this;
 }
 
-int change_network(std::uint16_t type, std::uint16_t flags, const Attributes& body) {
+int change_network(std::uint16_t type, std::uint16_t flags, const NetlinkMessage& body) {
   const nlmsghdr header{static_cast<std::uint32_t>(NLMSG_LENGTH(body.bytes().size())), type,
                         static_cast<std::uint16_t>(NLM_F_REQUEST | NLM_F_ACK | flags)};
   const ByteString request = Writer().bytes(bytes_of(header)).bytes(body.bytes()).take();
@@ -35,4 +35,4 @@ int change_network(std::uint16_t type, std::uint16_t flags, const Attributes& bo
   return errno == 0 ? 0 : -1;
 }
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor

@@ -11,7 +11,7 @@
 #include "pvisor/base/text.hpp"
 #include "pvisor/os/files.hpp"
 
-namespace pvisor::sandbox {
+namespace pvisor {
 namespace {
 
 std::multimap<pid_t, pid_t> children_by_parent() {
@@ -70,4 +70,4 @@ std::string status_field(const std::string& status, std::string_view name) {
   return std::string(trim(rest.substr(0, rest.find('\n'))));
 }
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor

@@ -26,7 +26,7 @@ void reject_lookalikes(std::string_view text) {
   }
 }
 
-Network parse_network(std::string_view text, std::size_t slash) {
+Subnet parse_network(std::string_view text, std::size_t slash) {
   const std::string_view base = text.substr(0, slash);
   const auto address = IpAddress::parse(base);
   if (!address) fail("'{}' has a path, and rules cover whole hosts; write {}", text, base);

@@ -23,7 +23,7 @@ std::vector<const Rule*> RuleIndex::matching(const Host& host) const {
   const auto gather_networks = [&](IpAddress address) {
     for (const unsigned prefix : prefixes_) {
       if (prefix > address.bits()) continue;
-      const Network network{address.masked(prefix), prefix};
+      const Subnet network{address.masked(prefix), prefix};
       if (network.contains(address)) gather(networks_, network);
     }
   };

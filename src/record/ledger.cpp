@@ -21,27 +21,28 @@ Counters& Ledger::counters() {
   return metrics_.counters;
 }
 
-void Ledger::touch(Target* target) {
+void Ledger::touch(TargetStats* target) {
   if (target != nullptr) changed_.insert(target);
 }
 
-Target* Ledger::target_for(const Event& event) {
-  Target::Key key{event.host, event.port, event.transport};
+TargetStats* Ledger::target_for(const Event& event) {
+  TargetStats::Key key{event.host, event.port, event.transport};
   auto entry = metrics_.targets.find(key);
   if (entry == metrics_.targets.end()) {
-    if (!spend(event.verdict == Event::Verdict::allowed ? room_.allowed_targets : room_.denied_targets)) {
+    if (!spend(event.verdict == Event::Outcome::allowed ? room_.allowed_targets : room_.denied_targets)) {
       ++counters().targets_dropped;
       return nullptr;
     }
-    entry = metrics_.targets.emplace(std::move(key), Target{event.host, event.port, event.transport}).first;
+    entry =
+        metrics_.targets.emplace(std::move(key), TargetStats{event.host, event.port, event.transport}).first;
   }
   touch(&entry->second);
   return &entry->second;
 }
 
-Target* Ledger::count(const Event& event) {
-  const bool denied = event.verdict == Event::Verdict::denied;
-  const bool failed = event.verdict == Event::Verdict::failed;
+TargetStats* Ledger::count(const Event& event) {
+  const bool denied = event.verdict == Event::Outcome::denied;
+  const bool failed = event.verdict == Event::Outcome::failed;
   const bool allowed_flow = !denied && event.kind == Event::Kind::connect;
   if (!denied && !failed && !allowed_flow) return nullptr;
 
@@ -51,7 +52,7 @@ Target* Ledger::count(const Event& event) {
   totals.unforeseen_denials += denied && event.reason != Reason::explicit_deny ? 1 : 0;
   totals.failures += failed ? 1 : 0;
 
-  Target* target = target_for(event);
+  TargetStats* target = target_for(event);
   if (target == nullptr) return nullptr;
   target->allowed += allowed_flow ? 1 : 0;
   target->by_gateway += allowed_flow && event.by_gateway ? 1 : 0;
@@ -72,7 +73,7 @@ void Ledger::log(Event event) {
   // A change of policy comes from the user, and is always kept. A lookup is cheap to repeat, so allowed ones
   // draw on the budget for denials: they can't push out flows either.
   const bool is_flow = event.kind == Event::Kind::close ||
-                       (event.kind == Event::Kind::connect && event.verdict == Event::Verdict::allowed);
+                       (event.kind == Event::Kind::connect && event.verdict == Event::Outcome::allowed);
   if (event.kind != Event::Kind::policy && !spend(is_flow ? room_.allowed_events : room_.denied_events)) {
     ++totals.events_dropped;
     return;
@@ -84,7 +85,7 @@ void Ledger::log(Event event) {
 
 Metrics Ledger::take_report() {
   Metrics report{.counters = metrics_.counters};
-  for (const Target* target : changed_) report.targets.emplace(target->key(), *target);
+  for (const TargetStats* target : changed_) report.targets.emplace(target->key(), *target);
   changed_.clear();
   has_news_ = false;
   return report;
@@ -135,7 +136,7 @@ void Ledger::Account::count_received(std::size_t bytes) {
 }
 
 void Ledger::Account::set_denial(Reason reason, std::string rule) {
-  close_.verdict = Event::Verdict::denied;
+  close_.verdict = Event::Outcome::denied;
   close_.reason = reason;
   close_.rule = std::move(rule);
 }

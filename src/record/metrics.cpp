@@ -37,7 +37,7 @@ std::span<const CounterInfo> counter_table() {
   return table;
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Target, host, port, transport, allowed, denied, failures,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TargetStats, host, port, transport, allowed, denied, failures,
                                                 active, bytes_guest_to_host, bytes_host_to_guest, reasons,
                                                 denied_by, denied_by_layer, private_address, address_hidden,
                                                 error, by_gateway)
@@ -60,7 +60,7 @@ void from_json(const Json& json, Metrics& metrics) {
     metrics.counters.*info.member = json.value(std::string(info.name), std::uint64_t{0});
   }
   for (const Json& each : json.at("targets")) {
-    auto target = each.get<Target>();
+    auto target = each.get<TargetStats>();
     metrics.targets.emplace(target.key(), target);
   }
 }

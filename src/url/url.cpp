@@ -3,7 +3,7 @@
 #include <boost/beast/core/detail/base64.hpp>
 #include <boost/url/parse.hpp>
 
-namespace pvisor::policy {
+namespace pvisor {
 
 namespace urls = boost::urls;
 
@@ -19,7 +19,7 @@ std::optional<Url> Url::parse(std::string_view text) {
   if (!parsed->port().empty() && parsed->port_number() == 0) return std::nullopt;
 
   Url url{.tls = tls,
-          .host = Host::parse(std::string(parsed->encoded_host_address())),
+          .host = policy::Host::parse(std::string(parsed->encoded_host_address())),
           .port = parsed->port().empty() ? static_cast<std::uint16_t>(tls ? 443 : 80) : parsed->port_number(),
           .authority = std::string(parsed->encoded_host_and_port())};
   if (path_start != std::string_view::npos) url.path = text.substr(path_start, text.find('#') - path_start);
@@ -41,4 +41,4 @@ std::string basic_authorization(std::string_view credentials) {
   return "Basic " + encoded;
 }
 
-}  // namespace pvisor::policy
+}  // namespace pvisor

@@ -27,29 +27,29 @@ void pass(Reactor& reactor, Duration time) {
   settle(reactor);
 }
 
-void Resolver::query(const std::string& name, wire::DnsType type, std::function<void(Result)> done) {
-  if (type == wire::DnsType::a) asked.push_back(name);
+void Resolver::query(const std::string& name, engine::DnsType type, std::function<void(Result)> done) {
+  if (type == engine::DnsType::a) asked.push_back(name);
   if (name.starts_with("slow")) return;
-  Result result{{name.starts_with("missing") ? wire::DnsCode::no_such_name : wire::DnsCode::ok}};
+  Result result{{name.starts_with("missing") ? engine::DnsCode::no_such_name : engine::DnsCode::ok}};
   for (const std::string& text : name.starts_with("missing") ? Strings() : addresses) {
     const IpAddress address = IpAddress::parse(text).value();
-    if (address.is_v4() == (type == wire::DnsType::a))
+    if (address.is_v4() == (type == engine::DnsType::a))
       result.answer.records.push_back({30, Writer().bytes(address.bytes()).take()});
   }
-  reactor_.post(lifeline_.guard([result, done = std::move(done)] { done(result); }));
+  reactor_.post(lifetime_.guard([result, done = std::move(done)] { done(result); }));
 }
 
 struct Connector::Dial final : Operation {
-  Dial(Connector& connector, const egress::Permit& granted, std::function<void(egress::Connection)> callback)
+  Dial(Connector& connector, const engine::Permit& granted, std::function<void(engine::Connection)> callback)
       : owner(connector), permit(granted), done(std::move(callback)) {}
   ~Dial() override { owner.waiting_.remove(this); }
 
   Connector& owner;
-  egress::Permit permit;
-  std::function<void(egress::Connection)> done;
+  engine::Permit permit;
+  std::function<void(engine::Connection)> done;
 };
 
-Pending Connector::connect(const egress::Permit& permit, std::function<void(egress::Connection)> done) {
+Pending Connector::connect(const engine::Permit& permit, std::function<void(engine::Connection)> done) {
   dialled.insert(dialled.end(), permit.endpoints().begin(), permit.endpoints().end());
   auto dial = std::make_unique<Dial>(*this, permit, std::move(done));
   waiting_.push_back(dial.get());
@@ -74,7 +74,7 @@ void Connector::fail() {
   settle(reactor_);
 }
 
-egress::Egress::Outside outside(Reactor& reactor) {
+engine::Egress::Outside outside(Reactor& reactor) {
   static const std::vector<IpAddress> none;
   return {std::make_unique<Resolver>(reactor), std::make_unique<Connector>(reactor), [] { return &none; }};
 }
@@ -91,37 +91,37 @@ Run::Run(const Strings& allowed, const Limits& limits)
       egress(
           reactor, ledger,
           [this] {
-            egress::Egress::Outside made = outside(reactor);
+            engine::Egress::Outside made = outside(reactor);
             resolver = static_cast<Resolver*>(made.resolver.get());
             connector = static_cast<Connector*>(made.connector.get());
             return made;
           }(),
           limits, allowing(allowed)) {}
 
-ByteString packet_of(wire::Headers headers, Bytes payload) {
+ByteString packet_of(engine::Headers headers, Bytes payload) {
   headers.complete_checksum({&payload, 1});
   return Writer().bytes(headers.bytes()).bytes(payload).take();
 }
 
-ByteString packet_of(const wire::Segment& segment) {
-  return packet_of(wire::Headers::tcp(segment, segment.payload.size()), segment.payload);
+ByteString packet_of(const engine::Segment& segment) {
+  return packet_of(engine::Headers::tcp(segment, segment.payload.size()), segment.payload);
 }
 
 ByteString frame_of(Bytes packet) {
   return Writer()
-      .u32(wire::ethernet_header_size + packet.size())
-      .bytes(wire::ethernet_header(wire::router_mac, wire::EtherType::ipv4))
+      .u32(engine::ethernet_header_size + packet.size())
+      .bytes(engine::ethernet_header(engine::router_mac, engine::EtherType::ipv4))
       .bytes(packet)
       .take();
 }
 
-ByteString dns_query(const std::string& name, wire::DnsType type) {
+ByteString dns_query(const std::string& name, engine::DnsType type) {
   return Writer()
       .u16(7)
       .u16(0x100)
       .u16(1)
       .zeros(6)
-      .bytes(wire::encode_dns_name(name))
+      .bytes(engine::encode_dns_name(name))
       .u16(static_cast<std::size_t>(type))
       .u16(1)
       .take();
@@ -142,8 +142,8 @@ Guest::Guest(Run& run, std::uint16_t mtu) : run_(run) {
   auto [ours, theirs] = make_socket_pair();
   socket = std::move(ours);
   set_nonblocking(socket.get());
-  router.emplace(run.egress, stack::make_stream_link(run.reactor, std::move(theirs), mtu),
-                 stack::Router::Options{.mtu = mtu});
+  router.emplace(run.egress, engine::make_stream_link(run.reactor, std::move(theirs), mtu),
+                 engine::NetworkStack::Options{.mtu = mtu});
 }
 
 void Guest::send_bytes(Bytes bytes) {
@@ -151,43 +151,43 @@ void Guest::send_bytes(Bytes bytes) {
   settle(run_.reactor);
 }
 
-void Guest::send_datagram(const wire::Route& route, Bytes payload) {
-  send_bytes(frame_of(packet_of(wire::Headers::udp(route, payload.size()), payload)));
+void Guest::send_datagram(const engine::Route& route, Bytes payload) {
+  send_bytes(frame_of(packet_of(engine::Headers::udp(route, payload.size()), payload)));
 }
 
-std::vector<wire::Ipv4Packet> Guest::packets() {
+std::vector<engine::Ipv4Packet> Guest::packets() {
   std::array<std::uint8_t, 65536> chunk;
   settle(run_.reactor);
   for (ssize_t size = 0; (size = recv(socket.get(), chunk.data(), chunk.size(), 0)) > 0;
        settle(run_.reactor)) {
     input_.append(Bytes(chunk).first(static_cast<std::size_t>(size)));
   }
-  std::vector<wire::Ipv4Packet> found;
+  std::vector<engine::Ipv4Packet> found;
   while (!input_.empty()) {
     Reader reader(input_.front());
     const Bytes bytes = reader.take(reader.u32());
-    const wire::Frame frame = wire::parse_ethernet(bytes).value();
+    const engine::Frame frame = engine::parse_ethernet(bytes).value();
     input_.consume(4 + bytes.size());
-    if (frame.type != wire::EtherType::ipv4) continue;
-    found.push_back(wire::parse_ipv4(frame.payload).value());
-    ensure(wire::checksums_hold(found.back()), "the router sent a bad checksum");
+    if (frame.type != engine::EtherType::ipv4) continue;
+    found.push_back(engine::parse_ipv4(frame.payload).value());
+    ensure(engine::checksums_hold(found.back()), "the router sent a bad checksum");
   }
   return found;
 }
 
-std::vector<wire::Segment> Guest::segments() {
-  std::vector<wire::Segment> found;
-  for (const wire::Ipv4Packet& packet : packets()) {
-    if (packet.protocol == wire::Protocol::tcp) found.push_back(wire::parse_tcp(packet).value());
+std::vector<engine::Segment> Guest::segments() {
+  std::vector<engine::Segment> found;
+  for (const engine::Ipv4Packet& packet : packets()) {
+    if (packet.protocol == engine::Protocol::tcp) found.push_back(engine::parse_tcp(packet).value());
   }
   return found;
 }
 
-std::pair<wire::DnsCode, std::optional<IpAddress>> Guest::resolve(const std::string& name) {
+std::pair<engine::DnsCode, std::optional<IpAddress>> Guest::resolve(const std::string& name) {
   send_datagram({{guest_network::guest, 5353}, {guest_network::router, 53}}, dns_query(name));
-  const Bytes reply = wire::parse_udp(packets().at(0)).value().payload;
-  const auto records = wire::parse_dns_records(reply, wire::DnsType::a).value();
-  return {static_cast<wire::DnsCode>(reply[3] & 15U),
+  const Bytes reply = engine::parse_udp(packets().at(0)).value().payload;
+  const auto records = engine::parse_dns_records(reply, engine::DnsType::a).value();
+  return {static_cast<engine::DnsCode>(reply[3] & 15U),
           records.empty() ? std::nullopt : IpAddress::from_bytes(records[0].data)};
 }
 

@@ -19,7 +19,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using namespace std::string_view_literals;
-using wire::Segment;
+using engine::Segment;
 
 constexpr IpAddress server_address{0x0b4d000a};
 const ByteString zeros(140'000);
@@ -70,9 +70,10 @@ class Script {
     const std::uint8_t choice = input.u8();
     const auto step = static_cast<Step>(choice % 16 % steps);
     const auto flow = static_cast<std::uint16_t>(choice / 16 % 4);
-    const wire::Route route{{guest_network::guest, static_cast<std::uint16_t>(flow + 1)},
-                            {choice < 64 ? server_address : IpAddress(choice < 192 ? 0xc6120001 : 0x0b4d0042),
-                             static_cast<std::uint16_t>(flow == 3 ? 53 : 80)}};
+    const engine::Route route{
+        {guest_network::guest, static_cast<std::uint16_t>(flow + 1)},
+        {choice < 64 ? server_address : IpAddress(choice < 192 ? 0xc6120001 : 0x0b4d0042),
+         static_cast<std::uint16_t>(flow == 3 ? 53 : 80)}};
     if (step == segment) send_segment(input, route, last_.at(flow));
     if (step == raw_frame) guest_.send_bytes(fake::frame_of(input.take(input.u8())));
     if (step == datagram) guest_.send_datagram(route, input.take(input.u8()));
@@ -96,7 +97,7 @@ class Script {
     }
   }
 
-  void send_segment(Reader& input, const wire::Route& route, std::pair<std::uint32_t, std::uint32_t> last) {
+  void send_segment(Reader& input, const engine::Route& route, std::pair<std::uint32_t, std::uint32_t> last) {
     const auto offset = [&] { return static_cast<std::uint32_t>(static_cast<std::int16_t>(input.u16())); };
     Segment made{.route = route,
                  .sequence = last.first + offset(),
@@ -141,7 +142,7 @@ ByteString frames_seed(std::uint8_t by_name) {
       .u8(Script::guest_reads);
   send(Segment::ack | Segment::fin, "");
   const ByteString ping =
-      fake::packet_of(wire::Headers::icmp(guest_network::guest, guest_network::router, 8, 0, 1, 0), {});
+      fake::packet_of(engine::Headers::icmp(guest_network::guest, guest_network::router, 8, 0, 1, 0), {});
   return script.u8(Script::server_ends)
       .u8(1)
       .u8(Script::raw_frame)
@@ -156,7 +157,7 @@ ByteString frames_seed(std::uint8_t by_name) {
 }
 
 bool dns(Bytes input) {
-  wire::parse_dns_records(input, static_cast<wire::DnsType>(Reader(input).u8()));
+  engine::parse_dns_records(input, static_cast<engine::DnsType>(Reader(input).u8()));
   fake::Run run({"*.a.test"});
   const bool is_query = run.egress.nameserver().answer(
       input, input.size() % 2 == 0, [](Bytes reply) { ensure(reply.size() >= 12, "a reply has no header"); });
@@ -171,21 +172,21 @@ bool dns(Bytes input) {
 }
 
 bool dhcp(Bytes input) {
-  if (const auto packet = wire::parse_ipv4(input)) {
-    wire::checksums_hold(*packet);
-    wire::parse_tcp(*packet);
-    wire::parse_udp(*packet);
-    wire::echo_reply_for(*packet);
+  if (const auto packet = engine::parse_ipv4(input)) {
+    engine::checksums_hold(*packet);
+    engine::parse_tcp(*packet);
+    engine::parse_udp(*packet);
+    engine::echo_reply_for(*packet);
     return true;
   }
-  return wire::dhcp_reply_for(input, 1500).has_value() || wire::arp_reply_for(input).has_value();
+  return engine::dhcp_reply_for(input, 1500).has_value() || engine::arp_reply_for(input).has_value();
 }
 
 /// The names in a stream, or nothing if it is refused. After a byte 0xfe the server speaks, and after the
 /// next the client.
 std::optional<Strings> names_in(Bytes input, std::size_t piece, bool two_sided) {
   Strings names;
-  wire::Inspector inspector([&](const wire::Claim& claim) {
+  engine::Inspector inspector([&](const engine::Claim& claim) {
     names.emplace_back(claim.host);
     return claim.host != "b.test";
   });
@@ -215,14 +216,14 @@ bool inspect(Bytes input) {
 /// What the client sends, a byte 0xfe, what the origin answers, and so on.
 bool proxy_requests(Bytes input) {
   fake::Run run({"a.test"});
-  const policy::ModelRoute route{.provider = static_cast<policy::Provider>(input.size() % 3),
-                                 .upstream = "http://a.test/v1",
-                                 .api_key = "real-key"};
-  http::Server server(
+  const control::ModelRoute route{.provider = static_cast<control::Provider>(input.size() % 3),
+                                  .upstream = "http://a.test/v1",
+                                  .api_key = "real-key"};
+  engine::HttpServer server(
       run.egress,
-      proxy::make_proxy(
+      engine::make_proxy(
           run.ledger, "x", 1,
-          gateway::make_gateway(run.ledger, {"id", {route}, policy::CaptureLevel::full, "x", [](auto) {}})),
+          engine::make_gateway(run.ledger, {"id", {route}, control::CaptureLevel::full, "x", [](auto) {}})),
       "");
   auto [client, theirs] = make_socket_pair();
   set_nonblocking(theirs.get());
@@ -244,8 +245,7 @@ bool proxy_requests(Bytes input) {
 }
 
 std::vector<ByteString> proxy_seeds() {
-  const std::string pass =
-      " HTTP/1.1\r\nProxy-Authorization: " + policy::basic_authorization("pvisor:x") + "\r\n";
+  const std::string pass = " HTTP/1.1\r\nProxy-Authorization: " + basic_authorization("pvisor:x") + "\r\n";
   std::vector<ByteString> seeds{
       text("CONNECT a.test:443" + pass +
            "\r\nearly\xfe"
@@ -263,7 +263,7 @@ std::vector<ByteString> proxy_seeds() {
     seeds.push_back(
         text(fmt::format("POST /{0}/v1/models/m HTTP/1.1\r\nX-Api-Key: x\r\nContent-Length: "
                          "13\r\n\r\n{{\"model\":\"m\"}}\xfeHTTP/1.1 200 OK\r\n\r\ndata: {1}\n\ndata: {1}\n",
-                         name_of(static_cast<policy::Provider>(provider)), events.at(provider))));
+                         name_of(static_cast<control::Provider>(provider)), events.at(provider))));
     while (seeds.back().size() % 3 != provider) seeds.back().push_back('\n');
   }
   return seeds;
@@ -271,7 +271,7 @@ std::vector<ByteString> proxy_seeds() {
 
 bool typed_targets(Bytes input) {
   const std::string_view typed = as_text(input);
-  int accepted = policy::Url::parse(typed) || policy::Url::parse_authority(typed) ? 1 : 0;
+  int accepted = Url::parse(typed) || Url::parse_authority(typed) ? 1 : 0;
   const auto attempt = [&](const auto& parse) {
     try {
       parse();
@@ -283,7 +283,7 @@ bool typed_targets(Bytes input) {
   std::optional<std::string> canonical;
   attempt([&] { canonical = policy::Target::parse(typed).host.to_string(); });
   attempt([&] { policy::Limit::parse(typed, ""); });
-  attempt([&] { config::parse_duration(typed); });
+  attempt([&] { launcher::parse_duration(typed); });
   // The engine reads back what the launcher writes.
   ensure(!canonical || policy::Pattern::parse(*canonical).to_string() == *canonical,
          "a pattern does not survive being written down");
@@ -293,7 +293,7 @@ bool typed_targets(Bytes input) {
 /// Lines, each a message: its kind as a letter, and its body. The last goes as it is.
 bool control_messages(Bytes input) {
   Reactor reactor;
-  daemon::Engine engine(reactor, {.outside = [&] { return fake::outside(reactor); }});
+  engine::Engine engine(reactor, {.outside = [&] { return fake::outside(reactor); }});
   auto [ours, theirs] = make_socket_pair();
   engine.serve(std::move(theirs));
   const Fd raw = duplicate(ours.get());
@@ -320,7 +320,7 @@ ByteString control_seed() {
     return static_cast<char>('a' + static_cast<int>(kind)) + body + "\n";
   };
   control::RunSpec spec{.policy = fake::allowing({"*.a.test:443", "10.0.0.0/8"}),
-                        .parents = {policy::ParentProxy{"p.test", 1}, {}, {"b.test"}},
+                        .parents = {control::ParentProxy{"p.test", 1}, {}, {"b.test"}},
                         .routes = {{.upstream = "https://a.test"}}};
   spec.policy.run.limits.push_back(policy::Limit::parse("a.test=1mbps", ""));
   return text(
@@ -329,7 +329,7 @@ ByteString control_seed() {
       line(Kind::set_resolver, control::encode(spec.resolver)) +
       line(Kind::answer, control::encode(control::Question{})) +
       line(Kind::note,
-           record::Event{.verdict = record::Event::Verdict::denied, .reason = Reason::unix_socket}.to_line(
+           record::Event{.verdict = record::Event::Outcome::denied, .reason = Reason::unix_socket}.to_line(
                "id")) +
       line(Kind::sync) + line(Kind::finish));
 }
@@ -341,8 +341,8 @@ const std::map<std::string, Target>& targets() {
       {"frames", {frames, {frames_seed(0), frames_seed(64)}}},
       {"dns",
        {dns,
-        {fake::dns_query("x.a.test"), fake::dns_query("x.a.test", wire::DnsType::mx),
-         fake::dns_query("1.0.18.198.in-addr.arpa", wire::DnsType::ptr)}}},
+        {fake::dns_query("x.a.test"), fake::dns_query("x.a.test", engine::DnsType::mx),
+         fake::dns_query("1.0.18.198.in-addr.arpa", engine::DnsType::ptr)}}},
       {"dhcp",
        {dhcp,
         {Writer().u32(0x01010600).zeros(232).u32(0x63825363).u8(53).u8(1).u8(1).u8(255).take(),

@@ -6,20 +6,20 @@ namespace pvisor {
 namespace {
 
 /// How many bytes of `stream` pass when it comes `piece` at a time. Only a.test may be named.
-std::size_t passed(wire::Inspector& inspector, std::string_view stream, std::size_t piece) {
+std::size_t passed(engine::Inspector& inspector, std::string_view stream, std::size_t piece) {
   for (std::size_t at = 0; at < stream.size(); at += piece) {
     if (!inspector.from_client(as_bytes(stream.substr(at, piece)))) return at;
   }
   return stream.size();
 }
 
-wire::Inspector make_inspector() {
-  return wire::Inspector([](const wire::Claim& claim) { return claim.host == "a.test"; });
+engine::Inspector make_inspector() {
+  return engine::Inspector([](const engine::Claim& claim) { return claim.host == "a.test"; });
 }
 
 void expect_verdict(std::string_view stream, bool allowed) {
   for (const std::size_t piece : {1U, 2U, 7U, 100'000U}) {
-    wire::Inspector inspector = make_inspector();
+    engine::Inspector inspector = make_inspector();
     EXPECT_EQ(passed(inspector, stream, piece) == stream.size(), allowed)
         << printable(stream.substr(0, 120)) << " in pieces of " << piece;
   }
@@ -75,7 +75,7 @@ TEST(Inspector, RefusesWhatServersCouldReadTwoWays) {
 
 TEST(Inspector, StopsOnlyOnceTheServerAgreesToAnUpgrade) {
   for (const std::string status : {"101", "200"}) {
-    wire::Inspector inspector = make_inspector();
+    engine::Inspector inspector = make_inspector();
     ASSERT_TRUE(inspector.from_client(
         as_bytes("GET / HTTP/1.1\r\nHost: a.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")));
     inspector.from_server(as_bytes("HTTP/1.1 " + status + " Fine\r\nContent-Length: 0\r\n\r\n"));
@@ -84,7 +84,7 @@ TEST(Inspector, StopsOnlyOnceTheServerAgreesToAnUpgrade) {
 }
 
 TEST(Inspector, RefusesAnHttp2PrefaceThatBeganBeforeTheServerAgreed) {
-  wire::Inspector inspector = make_inspector();
+  engine::Inspector inspector = make_inspector();
   ASSERT_TRUE(inspector.from_client(
       as_bytes("GET / HTTP/1.1\r\nHost: a.test\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\nPRI * HTTP")));
   inspector.from_server(as_bytes("HTTP/1.1 101 Fine\r\n\r\n"));

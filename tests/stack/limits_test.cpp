@@ -10,20 +10,20 @@ namespace pvisor {
 TEST(Limits, CallsUnderWayKeepABoundedAmountForTheRecord) {
   fake::Run run({});
   std::vector<bool> truncated;
-  const http::Service service = gateway::make_gateway(
+  const engine::HttpService service = engine::make_gateway(
       run.ledger,
       {"id",
        {{.upstream = "http://a.test"}},
-       policy::CaptureLevel::full,
+       control::CaptureLevel::full,
        "key",
        [&](const std::string& line) { truncated.push_back(Json::parse(line).contains("truncated")); }});
   const std::string body(std::size_t{32} << 20, 'x');
   const auto call = [&] {
-    wire::HttpHead head{.method = "POST", .target = "/openai/v1/chat", .fields = {{"Api-Key", "key"}}};
-    return std::get<http::Forward>(std::get<http::Gather>(service(head)).decide(head, body));
+    engine::HttpHead head{.method = "POST", .target = "/openai/v1/chat", .fields = {{"Api-Key", "key"}}};
+    return std::get<engine::Forward>(std::get<engine::BufferBody>(service(head)).decide(head, body));
   };
   std::array under_way{call(), call(), call(), call(), call()};
-  for (http::Forward& each : under_way) each.tap.reset();
+  for (engine::Forward& each : under_way) each.tap.reset();
   call();
   EXPECT_THAT(truncated, testing::ElementsAre(false, false, false, false, true, false));
 }

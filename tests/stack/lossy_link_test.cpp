@@ -57,20 +57,20 @@ class Transfer {
   }
 
   void speak() {
-    wire::Segment segment{.route = route_,
-                          .sequence = first_ + 1 + acknowledged_,
-                          .flags = wire::Segment::ack,
-                          .window = static_cast<std::uint16_t>(window_)};
+    engine::Segment segment{.route = route_,
+                            .sequence = first_ + 1 + acknowledged_,
+                            .flags = engine::Segment::ack,
+                            .window = static_cast<std::uint16_t>(window_)};
     std::vector<ByteString> packets;
     if (!theirs_)
       packets.push_back(fake::packet_of(
-          {.route = route_, .sequence = first_, .flags = wire::Segment::syn, .window = 1000, .mss = 1460}));
+          {.route = route_, .sequence = first_, .flags = engine::Segment::syn, .window = 1000, .mss = 1460}));
     for (std::size_t at = acknowledged_; theirs_ && packets.size() < 6; at += segment.payload.size()) {
       segment.acknowledged = *theirs_ + static_cast<std::uint32_t>(at_guest_.size()) + (got_fin_ ? 1 : 0);
       segment.sequence = first_ + 1 + static_cast<std::uint32_t>(at);
       segment.payload =
           as_bytes(std::string_view(upload_).substr(std::min(at, upload_.size()), 1 + below(1460)));
-      if (at + segment.payload.size() == upload_.size()) segment.flags |= wire::Segment::fin;
+      if (at + segment.payload.size() == upload_.size()) segment.flags |= engine::Segment::fin;
       packets.push_back(fake::packet_of(segment));
       if (at + segment.payload.size() >= upload_.size()) break;
     }
@@ -98,19 +98,19 @@ class Transfer {
 
   bool listen() {
     std::vector<ByteString> packets;
-    for (const wire::Ipv4Packet& packet : guest_.packets())
+    for (const engine::Ipv4Packet& packet : guest_.packets())
       packets.emplace_back(packet.whole.begin(), packet.whole.end());
     for (const ByteString& packet : mangle(std::move(packets), held_inward_)) {
-      const wire::Segment segment = wire::parse_tcp(wire::parse_ipv4(packet).value()).value();
+      const engine::Segment segment = engine::parse_tcp(engine::parse_ipv4(packet).value()).value();
       // There is no TIME_WAIT, so a straggler after the end is answered with a reset.
-      if (segment.has(wire::Segment::rst) && !got_fin_) return false;
-      if (segment.has(wire::Segment::syn) && !theirs_) theirs_ = segment.sequence + 1;
-      if (!theirs_ || segment.has(wire::Segment::syn) || segment.has(wire::Segment::rst)) continue;
+      if (segment.has(engine::Segment::rst) && !got_fin_) return false;
+      if (segment.has(engine::Segment::syn) && !theirs_) theirs_ = segment.sequence + 1;
+      if (!theirs_ || segment.has(engine::Segment::syn) || segment.has(engine::Segment::rst)) continue;
       acknowledged_ = std::max(acknowledged_, segment.acknowledged - first_ - 1);
       const std::uint32_t at = segment.sequence - *theirs_;
       std::string& kept = out_of_order_[at];
       if (segment.payload.size() > kept.size()) kept = as_text(segment.payload);
-      if (segment.has(wire::Segment::fin)) end_ = at + segment.payload.size();
+      if (segment.has(engine::Segment::fin)) end_ = at + segment.payload.size();
     }
     for (auto next = out_of_order_.begin(); next != out_of_order_.end() && next->first <= at_guest_.size();
          next = out_of_order_.erase(next)) {
@@ -128,7 +128,7 @@ class Transfer {
   std::uint32_t window_ = 2000 + below(63'000);
   fake::Run run_{{"11.77.0.10"}};
   fake::Guest guest_{run_};
-  wire::Route route_{{guest_network::guest, 40000}, {IpAddress(0x0b4d000a), 80}};
+  engine::Route route_{{guest_network::guest, 40000}, {IpAddress(0x0b4d000a), 80}};
   Fd server_;
   std::vector<ByteString> held_outward_;
   std::vector<ByteString> held_inward_;

@@ -8,11 +8,11 @@
 namespace pvisor {
 
 using namespace std::chrono_literals;
+using engine::DnsCode;
+using engine::Segment;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using wire::DnsCode;
-using wire::Segment;
 
 MATCHER(IsSynAck, "") { return arg.flags == (Segment::syn | Segment::ack); }
 MATCHER(IsReset, "") { return arg.has(Segment::rst); }
@@ -81,7 +81,7 @@ class RouterTest : public testing::Test {
 
   fake::Run run{{"a.test:443", "*.a.test", "a.test:123/udp"}, small_limits()};
   fake::Guest guest{run};
-  wire::Route route_;
+  engine::Route route_;
   std::uint32_t sent_ = 0;
   std::uint32_t received_ = 0;
 };
@@ -261,7 +261,7 @@ TEST_F(RouterTest, LetsGoOfAHalfClosedFlowThatTheGuestHasForgotten) {
   say("", Segment::fin);
   guest.packets();
   wait(31s, 1s);
-  guest.send(wire::reset_for(guest.segments().at(0)));
+  guest.send(engine::reset_for(guest.segments().at(0)));
   EXPECT_EQ(run.egress.flows(), 0U);
 }
 
@@ -270,7 +270,7 @@ TEST_F(RouterTest, AsksAgainForAResetThatWasLostAsTheGuestExited) {
   guest.router->wind_down();
   run.egress.finish([] {});
   wait(1s);
-  guest.send(wire::reset_for(guest.segments().at(0)));
+  guest.send(engine::reset_for(guest.segments().at(0)));
   EXPECT_EQ(run.egress.flows(), 0U);
   EXPECT_EQ(run.counters().undelivered_flows, 0U);
 }
@@ -298,12 +298,12 @@ TEST_F(RouterTest, CutsAFlowWhoseHelloNamesAnotherHost) {
 TEST_F(RouterTest, CarriesUdpByRuleUntilItIsIdle) {
   const IpAddress address = guest.resolve("a.test").second.value();
   guest.send_datagram({{guest_network::guest, 9}, {address, 443}}, as_bytes("quic"));
-  EXPECT_EQ(guest.packets().at(0).protocol, wire::Protocol::icmp);
+  EXPECT_EQ(guest.packets().at(0).protocol, engine::Protocol::icmp);
   guest.send_datagram({{guest_network::guest, 9}, {address, 123}}, as_bytes("time?"));
   const Fd server = run.connector->succeed();
   EXPECT_EQ(arrived_at(server), "time?");
   write_all(server.get(), "noon");
-  EXPECT_EQ(as_text(wire::parse_udp(guest.packets().at(0))->payload), "noon");
+  EXPECT_EQ(as_text(engine::parse_udp(guest.packets().at(0))->payload), "noon");
   wait(61s, 1s);
   EXPECT_EQ(run.egress.flows(), 0U);
 }
@@ -314,7 +314,8 @@ TEST_F(RouterTest, CountsAndDropsWhatItDoesNotCarry) {
   damaged.back() ^= 1U;
   Segment forged = syn(address, 443);
   forged.route.source.address = guest_network::router;
-  const ByteString ping = fake::packet_of(wire::Headers::icmp(guest_network::guest, address, 8, 0, 1, 0), {});
+  const ByteString ping =
+      fake::packet_of(engine::Headers::icmp(guest_network::guest, address, 8, 0, 1, 0), {});
   for (const ByteString& packet : {damaged, fake::packet_of(forged), ping, ByteString{0x60, 0, 0, 0}})
     guest.send_bytes(fake::frame_of(packet));
   EXPECT_EQ(run.counters().unsupported_packets, 4U);

@@ -11,7 +11,7 @@
 #include "pvisor/launcher/config/options.hpp"
 #include "pvisor/policy/json.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 namespace {
 
 const Path examples = PVISOR_SOURCE_DIR "/config/examples";
@@ -95,4 +95,4 @@ TEST(Config, EveryOptionIsInTheManual) {
 }
 
 }  // namespace
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

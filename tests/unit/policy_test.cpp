@@ -116,7 +116,7 @@ TEST(Policy, RatesAreDecimalAndNeverAmbiguous) {
 
 TEST(Policy, APacerAllowsATenthOfASecondOfBurst) {
   using namespace std::chrono_literals;
-  Pacer pacer(1000);
+  engine::Pacer pacer(1000);
   const Instant now{1h};
   EXPECT_EQ(pacer.reserve(100, now), 0ms);
   EXPECT_EQ(pacer.reserve(50, now), 50ms);
@@ -124,7 +124,7 @@ TEST(Policy, APacerAllowsATenthOfASecondOfBurst) {
 }
 
 TEST(Policy, TheParentProxyIsSkippedOnlyForLoopbackAndNoProxy) {
-  const ParentChooser chooser({std::nullopt, ParentProxy{"p.test", 1}, {"*.lan.test"}});
+  const control::ParentChooser chooser({std::nullopt, control::ParentProxy{"p.test", 1}, {"*.lan.test"}});
   for (const char* target : {"x.test:80", "x.test:22", "11.0.0.1:443"})
     EXPECT_NE(chooser.choose(parse_destination(target)), nullptr) << target;
   for (const char* target : {"localhost:80", "127.0.0.1:80", "a.lan.test:443"})

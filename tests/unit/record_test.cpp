@@ -11,7 +11,7 @@ namespace {
 Event denial_of(std::string host) {
   return {.host = std::move(host),
           .port = 1,
-          .verdict = Event::Verdict::denied,
+          .verdict = Event::Outcome::denied,
           .reason = Reason::not_in_allowlist};
 }
 

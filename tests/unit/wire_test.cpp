@@ -6,7 +6,7 @@
 #include "pvisor/engine/packet/checksum.hpp"
 #include "pvisor/engine/packet/packet.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 namespace {
 
 TEST(Checksum, AgreesWithANaiveSumWhereverTheDataIsCut) {
@@ -62,4 +62,4 @@ TEST(Dns, AReplyTooLargeForUdpSaysSo) {
 }
 
 }  // namespace
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

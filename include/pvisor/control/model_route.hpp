@@ -5,7 +5,7 @@
 
 #include "pvisor/base/text.hpp"
 
-namespace pvisor::policy {
+namespace pvisor::control {
 
 enum class Provider : std::uint8_t { openai, anthropic, gemini };
 constexpr auto names_of(Provider /*tag*/) { return spellings("openai", "anthropic", "gemini"); }
@@ -31,4 +31,4 @@ struct ModelRoute {
   }
 };
 
-}  // namespace pvisor::policy
+}  // namespace pvisor::control

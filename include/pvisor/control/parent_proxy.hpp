@@ -6,7 +6,7 @@
 
 #include "pvisor/policy/rule.hpp"
 
-namespace pvisor::policy {
+namespace pvisor::control {
 
 /// One of the user's own HTTP proxies.
 struct ParentProxy {
@@ -27,11 +27,11 @@ class ParentChooser {
   explicit ParentChooser(ParentProxies proxies);
 
   /// Null if the flow goes direct.
-  const ParentProxy* choose(const Destination& destination) const;
+  const ParentProxy* choose(const policy::Destination& destination) const;
 
  private:
   ParentProxies proxies_;
-  std::vector<Target> bypass_;
+  std::vector<policy::Target> bypass_;
 };
 
-}  // namespace pvisor::policy
+}  // namespace pvisor::control

@@ -58,16 +58,16 @@ struct RunSpec {
   std::string run_id;
   policy::Policy policy;
   Limits limits;
-  dns::Answers answers = dns::Answers::synthetic;
-  dns::HostSettings resolver;
-  policy::ParentProxies parents;
+  DnsAnswers answers = DnsAnswers::synthetic;
+  ResolverSettings resolver;
+  ParentProxies parents;
   std::uint16_t mtu = guest_network::largest_mtu;
   bool ask = false;
   bool pcap = false;
   /// The password of the proxy, and the key that the workload shows the gateway.
   std::string token;
-  std::vector<policy::ModelRoute> routes;
-  policy::CaptureLevel capture_level = policy::CaptureLevel::dialogue;
+  std::vector<ModelRoute> routes;
+  CaptureLevel capture_level = CaptureLevel::dialogue;
   std::string authorities;  ///< PEM.
 };
 

@@ -86,7 +86,7 @@ class Channel {
   std::function<void(Message)> on_message_;
   Callback on_close_;
   Callback on_sent_;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
 }  // namespace pvisor

@@ -5,7 +5,7 @@
 #include "pvisor/base/address.hpp"
 #include "pvisor/event/reactor.hpp"
 
-namespace pvisor::egress {
+namespace pvisor {
 
 /// The addresses of the host's interfaces now. Throws if they can't be listed.
 std::vector<IpAddress> list_own_addresses();
@@ -23,4 +23,4 @@ class OwnAddresses {
   std::optional<std::vector<IpAddress>> addresses_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor

@@ -14,7 +14,7 @@ class io_context;
 // The thin shell around Asio. Code that uses it waits for readiness and makes its own system calls, so no
 // buffer is tied to an idle socket, and compiles without Asio's headers.
 //
-// A callback never runs inside the call that registers it, nor after its Watch, Timer or Lifeline is gone.
+// A callback never runs inside the call that registers it, nor after its Watch, Timer or Lifetime is gone.
 namespace pvisor {
 
 using Callback = std::function<void()>;
@@ -97,11 +97,11 @@ class Operation {
 using Pending = std::unique_ptr<Operation>;
 
 /// A member that lets its owner hand out callbacks which do nothing once the owner is gone.
-class Lifeline {
+class Lifetime {
  public:
-  Lifeline() = default;
-  Lifeline(const Lifeline&) = delete;
-  Lifeline& operator=(const Lifeline&) = delete;
+  Lifetime() = default;
+  Lifetime(const Lifetime&) = delete;
+  Lifetime& operator=(const Lifetime&) = delete;
 
   template <typename Function>
   auto guard(Function function) const {

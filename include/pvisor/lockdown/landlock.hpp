@@ -4,7 +4,7 @@
 
 #include "pvisor/os/fd.hpp"
 
-namespace pvisor::sandbox {
+namespace pvisor {
 
 /// The kernel's Landlock version, or 0.
 int landlock_version();
@@ -23,4 +23,4 @@ class LandlockDomain {
   Fd ruleset_;
 };
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor

@@ -7,7 +7,7 @@
 
 #include "pvisor/os/fd.hpp"
 
-namespace pvisor::sandbox {
+namespace pvisor {
 
 /// Compares the low half of an argument, which is all that the kernel reads of an int.
 constexpr scmp_arg_cmp has_bits(unsigned argument, std::uint32_t mask, std::uint32_t value) {
@@ -33,4 +33,4 @@ class SeccompProgram {
   std::unique_ptr<void, void (*)(void*)> context_;
 };
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor

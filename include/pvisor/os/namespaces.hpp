@@ -4,7 +4,7 @@
 
 #include <functional>
 
-namespace pvisor::sandbox {
+namespace pvisor {
 
 /// Like `spawn`, as PID 1 of new user, network, mount, PID and IPC namespaces. The child must wait for
 /// `map_ids`.
@@ -15,4 +15,4 @@ void map_ids(pid_t child);
 /// Moves this process into the network namespace of another, and into the user namespace that owns it.
 void enter_network_of(pid_t process);
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor

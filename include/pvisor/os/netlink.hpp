@@ -4,19 +4,19 @@
 
 #include "pvisor/base/bytes.hpp"
 
-namespace pvisor::sandbox {
+namespace pvisor {
 
 /// The body of a request to the kernel's routing socket, or of an attribute that holds others.
-class Attributes {
+class NetlinkMessage {
  public:
-  Attributes() = default;
+  NetlinkMessage() = default;
   template <typename Header>
-  explicit Attributes(const Header& header) {
+  explicit NetlinkMessage(const Header& header) {
     append(bytes_of(header));
   }
 
-  Attributes& add(std::uint16_t type, Bytes value);
-  Attributes& add(std::uint16_t type, std::uint32_t value) { return add(type, bytes_of(value)); }
+  NetlinkMessage& add(std::uint16_t type, Bytes value);
+  NetlinkMessage& add(std::uint16_t type, std::uint32_t value) { return add(type, bytes_of(value)); }
   Bytes bytes() const { return bytes_; }
 
  private:
@@ -26,6 +26,6 @@ class Attributes {
 };
 
 /// Changes this network namespace. Returns 0, or -1 with the kernel's objection in errno.
-int change_network(std::uint16_t type, std::uint16_t flags, const Attributes& body);
+int change_network(std::uint16_t type, std::uint16_t flags, const NetlinkMessage& body);
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor

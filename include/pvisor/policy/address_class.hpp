@@ -6,18 +6,18 @@
 
 namespace pvisor::policy {
 
-struct Network {
+struct Subnet {
   IpAddress base;
   unsigned prefix = 0;
 
   bool contains(IpAddress address) const {
     return address.is_v4() == base.is_v4() && address.masked(prefix) == base;
   }
-  auto operator<=>(const Network&) const = default;
+  auto operator<=>(const Subnet&) const = default;
 };
 
 /// Where a guest's synthetic addresses come from, and a fake-IP resolver's aliases: 198.18.0.0/15.
-constexpr Network synthetic_range{IpAddress(0xc6120000), 15};
+constexpr Subnet synthetic_range{IpAddress(0xc6120000), 15};
 
 enum class AddressClass { forbidden, private_, public_ };
 

@@ -17,7 +17,7 @@ struct Pattern {
 
   Kind kind = Kind::name;
   std::string name;
-  Network network;
+  Subnet network;
 
   static Pattern parse(std::string_view text);
   static Pattern of(const Host& host);

@@ -22,14 +22,14 @@ class RuleIndex {
   using Rules = std::vector<const Rule*>;
 
   struct NetworkHash {
-    std::size_t operator()(const Network& network) const {
+    std::size_t operator()(const Subnet& network) const {
       return std::hash<std::string_view>()(as_text(network.base.mapped())) + network.prefix;
     }
   };
 
   std::unordered_map<std::string_view, Rules> names_;
   std::unordered_map<std::string_view, Rules> suffixes_;
-  std::unordered_map<Network, Rules, NetworkHash> networks_;
+  std::unordered_map<Subnet, Rules, NetworkHash> networks_;
   std::set<unsigned, std::greater<>> prefixes_;
 };
 

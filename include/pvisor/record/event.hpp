@@ -20,7 +20,7 @@ struct Event {
     policy,   ///< The policy was changed.
     dropped,  ///< Last, if events were left out.
   };
-  enum class Verdict : std::uint8_t {
+  enum class Outcome : std::uint8_t {
     allowed,
     denied,
     failed,  ///< Allowed, but it did not work. `error` says why.
@@ -30,7 +30,7 @@ struct Event {
   std::string host;
   std::uint16_t port = 0;
   std::optional<policy::Transport> transport;
-  Verdict verdict = Verdict::allowed;
+  Outcome verdict = Outcome::allowed;
   std::optional<Reason> reason;
   std::string rule;
   std::string address;  ///< The one dialled.
@@ -59,6 +59,6 @@ struct Event {
 constexpr auto names_of(Event::Kind /*tag*/) {
   return spellings("dns", "connect", "name", "close", "unix", "packet", "policy", "dropped");
 }
-constexpr auto names_of(Event::Verdict /*tag*/) { return spellings("allowed", "denied", "failed"); }
+constexpr auto names_of(Event::Outcome /*tag*/) { return spellings("allowed", "denied", "failed"); }
 
 }  // namespace pvisor::record

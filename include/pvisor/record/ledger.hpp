@@ -34,7 +34,7 @@ class Ledger {
    private:
     Ledger& ledger_;
     Event close_;
-    Target* target_;
+    TargetStats* target_;
   };
 
   Ledger(std::string run_id, const Limits& limits, Observer observer);
@@ -57,15 +57,15 @@ class Ledger {
   void conclude();
 
  private:
-  Target* count(const Event& event);
-  Target* target_for(const Event& event);
-  void touch(Target* target);
+  TargetStats* count(const Event& event);
+  TargetStats* target_for(const Event& event);
+  void touch(TargetStats* target);
 
   std::string run_id_;
   Limits room_;  // What is left of each budget.
   Observer observer_;
   Metrics metrics_;
-  std::set<Target*> changed_;
+  std::set<TargetStats*> changed_;
   std::string lines_;
   std::uint64_t flows_ = 0;
   bool has_news_ = false;

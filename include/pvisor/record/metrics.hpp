@@ -48,7 +48,7 @@ struct CounterInfo {
 std::span<const CounterInfo> counter_table();
 
 /// What happened to one destination. A name that was refused at lookup has port 0.
-struct Target {
+struct TargetStats {
   std::string host;
   std::uint16_t port = 0;
   std::optional<policy::Transport> transport;
@@ -76,7 +76,7 @@ struct Target {
 
 struct Metrics {
   Counters counters;
-  std::map<Target::Key, Target> targets;
+  std::map<TargetStats::Key, TargetStats> targets;
 
   /// Takes in a report, which has all counters and the targets that changed.
   void update(Metrics report);

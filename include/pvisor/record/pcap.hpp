@@ -6,7 +6,7 @@
 #include "pvisor/base/bytes.hpp"
 
 /// The classic pcap format, big-endian, of raw IP packets.
-namespace pvisor::wire {
+namespace pvisor::record {
 
 inline std::string pcap_header() {
   constexpr std::size_t raw_ip = 101;
@@ -21,4 +21,4 @@ inline void append_pcap_record(std::string& to, std::chrono::nanoseconds since_e
   to.append(as_text(head)).append(as_text(rest));
 }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::record

@@ -4,7 +4,7 @@
 
 #include "pvisor/base/bytes.hpp"
 
-namespace pvisor::egress {
+namespace pvisor {
 
 /// A buffer for one read. A flow holds one only while it has data.
 class Block {
@@ -29,4 +29,4 @@ class Block {
   std::size_t capacity_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor

@@ -6,7 +6,7 @@
 
 #include "pvisor/stream/block.hpp"
 
-namespace pvisor::egress {
+namespace pvisor {
 
 /// The memory that one run's flows hold. It refuses nothing itself: flows size their windows by it.
 class Budget {
@@ -54,4 +54,4 @@ class Budget {
   std::size_t peak_ = 0;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor

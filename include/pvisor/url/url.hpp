@@ -5,12 +5,12 @@
 
 #include "pvisor/policy/host.hpp"
 
-namespace pvisor::policy {
+namespace pvisor {
 
 /// An absolute http or https URL.
 struct Url {
   bool tls = false;
-  std::optional<Host> host;  ///< Nothing if the URL's host is no valid name or address.
+  std::optional<policy::Host> host;  ///< Nothing if the URL's host is no valid name or address.
   std::uint16_t port = 0;
   std::string authority;                   ///< As written, for the Host field.
   std::string path;                        ///< With the query, still encoded.
@@ -24,4 +24,4 @@ struct Url {
 /// The value of an Authorization field.
 std::string basic_authorization(std::string_view credentials);
 
-}  // namespace pvisor::policy
+}  // namespace pvisor

@@ -5,17 +5,16 @@
 #include "pvisor/control/broker_protocol.hpp"
 #include "pvisor/engine/flow/socket_flow.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 namespace {
 
 using control::BrokerBody;
 using control::BrokerKind;
 
-/// Answers DNS on one end of a packet pair. Whatever else the workload sends there goes nowhere.
+/// DnsAnswers DNS on one end of a packet pair. Whatever else the workload sends there goes nowhere.
 class PairResolver final : public Operation {
  public:
-  PairResolver(egress::Egress& egress, Fd socket, Callback leave)
-      : socket_(egress.reactor(), std::move(socket)) {
+  PairResolver(Egress& egress, Fd socket, Callback leave) : socket_(egress.reactor(), std::move(socket)) {
     socket_.whenever_readable([this, &egress, leave = std::move(leave)] {
       std::array<std::uint8_t, 2048> query{};
       const ssize_t size = recv(socket_.fd(), query.data(), query.size(), MSG_DONTWAIT);
@@ -28,7 +27,7 @@ class PairResolver final : public Operation {
         send(socket_.fd(), answer.data(), answer.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
       };
       if (!egress.nameserver().answer(Bytes(query).first(static_cast<std::size_t>(size)), true,
-                                      lifeline_.guard(reply))) {
+                                      lifetime_.guard(reply))) {
         ++egress.ledger().counters().unsupported_packets;
       }
     });
@@ -36,12 +35,12 @@ class PairResolver final : public Operation {
 
  private:
   Watch socket_;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
 }  // namespace
 
-BrokerPort::BrokerPort(egress::Egress& egress, Fd channel)
+BrokerPort::BrokerPort(Egress& egress, Fd channel)
     : egress_(egress),
       channel_(egress.reactor(), std::move(channel)),
       flows_(egress.reactor()),
@@ -61,19 +60,19 @@ void BrokerPort::on_message(Message message) {
     if (!opening_) return;
     waiting_[body.id].dial =
         egress_.dial(body.endpoint, policy::Transport::tcp_tunnel,
-                     [this, id = body.id](egress::Opened opened) { on_opened(id, std::move(opened)); });
+                     [this, id = body.id](Opened opened) { on_opened(id, std::move(opened)); });
   } else if (kind == BrokerKind::dns) {
     if (message.descriptors.empty() || !egress_.admits_client(resolvers_.size())) return;
     resolvers_.add<PairResolver>(egress_, message.take_descriptor());
   } else if (auto entry = waiting_.extract(body.id); entry && entry.mapped().upstream) {
-    std::unique_ptr<egress::Upstream>& upstream = entry.mapped().upstream;
+    std::unique_ptr<Upstream>& upstream = entry.mapped().upstream;
     if (kind != BrokerKind::relay || message.descriptors.empty()) return upstream->close(true);
-    flows_.add<egress::SocketFlow>(Watch(egress_.reactor(), message.take_descriptor()), std::move(upstream),
-                                   egress::SocketFlow::Leftovers{});
+    flows_.add<SocketFlow>(Watch(egress_.reactor(), message.take_descriptor()), std::move(upstream),
+                           SocketFlow::Leftovers{});
   }
 }
 
-void BrokerPort::on_opened(std::uint32_t id, egress::Opened opened) {
+void BrokerPort::on_opened(std::uint32_t id, Opened opened) {
   // As on a link, where every refusal is a reset.
   channel_.send(BrokerKind::opened,
                 BrokerBody{.id = id, .error = opened.upstream ? 0 : ECONNREFUSED}.encode());
@@ -84,4 +83,4 @@ void BrokerPort::on_opened(std::uint32_t id, egress::Opened opened) {
   }
 }
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

@@ -5,13 +5,13 @@
 #include "pvisor/engine/egress/egress.hpp"
 #include "pvisor/event/channel.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 
 /// The engine's side of the seccomp broker: it dials on request, and relays the sockets that it is then
 /// given.
 class BrokerPort {
  public:
-  BrokerPort(egress::Egress& egress, Fd channel);
+  BrokerPort(Egress& egress, Fd channel);
 
   /// The workload has exited, so nobody waits for a dial any more.
   void wind_down();
@@ -19,18 +19,18 @@ class BrokerPort {
  private:
   struct Waiting {
     Pending dial;
-    std::unique_ptr<egress::Upstream> upstream;
+    std::unique_ptr<Upstream> upstream;
   };
 
   void on_message(Message message);
-  void on_opened(std::uint32_t id, egress::Opened opened);
+  void on_opened(std::uint32_t id, Opened opened);
 
-  egress::Egress& egress_;
+  Egress& egress_;
   Channel channel_;
   bool opening_ = true;
   std::map<std::uint32_t, Waiting> waiting_;
-  Roster<Operation> flows_;
-  Roster<Operation> resolvers_;
+  TaskSet<Operation> flows_;
+  TaskSet<Operation> resolvers_;
 };
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

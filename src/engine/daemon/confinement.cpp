@@ -13,7 +13,7 @@
 #include "pvisor/lockdown/landlock.hpp"
 #include "pvisor/lockdown/seccomp_program.hpp"
 
-namespace pvisor::sandbox {
+namespace pvisor::engine {
 
 void confine_engine() {
   if (landlock_version() > 0) {
@@ -52,4 +52,4 @@ void confine_engine() {
   check(program.load(0), "confine the engine");
 }
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor::engine

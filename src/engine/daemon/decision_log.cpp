@@ -10,7 +10,7 @@
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 namespace {
 
 /// In the journal's native protocol, since sd_journal_send waits for a journal that has stalled.
@@ -21,7 +21,7 @@ std::string journal_entry(const std::string& run_id, const record::Event& event)
   };
   add("SYSLOG_IDENTIFIER", "pvisord");
   add("MESSAGE", event.describe());
-  add("PRIORITY", std::to_string(event.verdict == record::Event::Verdict::allowed ? LOG_INFO : LOG_NOTICE));
+  add("PRIORITY", std::to_string(event.verdict == record::Event::Outcome::allowed ? LOG_INFO : LOG_NOTICE));
   add("PVISOR_RUN_ID", run_id);
   add("PVISOR_KIND", name_of(event.kind));
   add("PVISOR_HOST", event.host);
@@ -58,4 +58,4 @@ void DecisionLog::write(const std::string& run_id, const record::Event& event) {
     spdlog::info("{}", printable(run_id + " " + event.describe()).substr(0, longest_line));
 }
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

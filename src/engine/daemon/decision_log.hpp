@@ -4,7 +4,7 @@
 #include "pvisor/os/fd.hpp"
 #include "pvisor/record/event.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 
 /// Writes decisions to the journal as structured entries, or else to standard error. It never waits: a reader
 /// that has stopped misses lines, and the run's own record has them all.
@@ -21,4 +21,4 @@ class DecisionLog {
   unsigned written_ = 0;
 };
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

@@ -3,7 +3,7 @@
 #include "pvisor/base/error.hpp"
 #include "run.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 
 using control::Kind;
 
@@ -53,7 +53,7 @@ class Engine::Client {
   Channel channel_;
   Callback leave_;
   bool greeted_ = false;
-  std::optional<Run> run_;
+  std::optional<EngineRun> run_;
 };
 
 Engine::Engine(Reactor& reactor, Surroundings surroundings)
@@ -67,4 +67,4 @@ void Engine::stop() {
   if (connected_ == 0) surroundings_.on_idle();
 }
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

@@ -12,7 +12,7 @@
 #include "pvisor/os/sockets.hpp"
 #include "service.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -39,16 +39,16 @@ int serve(bool shared) {
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
 
   Reactor reactor;
-  egress::OwnAddresses own(reactor);
+  OwnAddresses own(reactor);
   std::optional<DecisionLog> log;
-  std::optional<Announcer> announcer;
+  std::optional<ServiceNotifier> notifier;
   std::optional<Listener> listener;
   Engine engine(reactor, {.greeting = control::Greeting::own(),
                           .outside =
                               [&] {
-                                return egress::Egress::Outside{egress::make_ares_resolver(reactor),
-                                                               egress::make_socket_connector(reactor),
-                                                               [&] { return own.get(); }};
+                                return Egress::Outside{make_ares_resolver(reactor),
+                                                       make_socket_connector(reactor),
+                                                       [&] { return own.get(); }};
                               },
                           .on_event =
                               [&](const std::string& run_id, const record::Event& event) {
@@ -61,21 +61,21 @@ int serve(bool shared) {
                               }});
   Timer patience(reactor);
   const Signals signals(reactor, std::array{SIGTERM, SIGINT, SIGHUP}, [&](int /*signal*/) {
-    if (announcer) announcer->stopping();
+    if (notifier) notifier->stopping();
     listener.reset();
     engine.stop();
     patience.start(5s, [&] { reactor.stop(); });  // For a launcher that is stopped and reads nothing.
   });
   if (shared) {
     log.emplace();
-    announcer.emplace();
+    notifier.emplace();
     listener.emplace(reactor, open_control_socket(), [&](Fd launcher) {
       if (peer_is_same_user(launcher.get())) engine.serve(std::move(launcher));
     });
   }
-  sandbox::confine_engine();
-  if (announcer) {
-    announcer->ready();
+  confine_engine();
+  if (notifier) {
+    notifier->ready();
   } else {
     engine.serve(Fd(3));
   }
@@ -84,14 +84,14 @@ int serve(bool shared) {
 }
 
 }  // namespace
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine
 
 int main(int count, char** arguments) {
   using namespace pvisor;
   const std::string_view option = count > 1 ? arguments[1] : "";
   if (count == 1 || (count == 2 && option == "--private"))
-    exit_with([&] { return daemon::serve(count == 1); });
-  if (option == "--help" || option == "-h") return write_all(STDOUT_FILENO, daemon::help) ? 0 : 1;
+    exit_with([&] { return engine::serve(count == 1); });
+  if (option == "--help" || option == "-h") return write_all(STDOUT_FILENO, engine::help) ? 0 : 1;
   if (option == "--version") return write_all(STDOUT_FILENO, "pvisord " PVISOR_VERSION "\n") ? 0 : 1;
   tell_user(fmt::format("pvisord takes no argument '{}'; see `pvisord --help`", option));
   return exit_code::usage;

@@ -2,7 +2,7 @@
 
 #include "pvisor/record/pcap.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 
 using control::Kind;
 
@@ -48,9 +48,9 @@ void Reporter::capture_packet(Bytes head, Bytes rest) {
     ++ledger_.counters().captures_dropped;
     return;
   }
-  wire::append_pcap_record(packets_, std::chrono::system_clock::now().time_since_epoch(), head, rest);
+  record::append_pcap_record(packets_, std::chrono::system_clock::now().time_since_epoch(), head, rest);
   if (packets_.size() > short_turn) channel_.send(Kind::packets, std::exchange(packets_, {}));
   report_soon();
 }
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

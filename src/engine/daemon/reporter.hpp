@@ -4,7 +4,7 @@
 #include "pvisor/event/channel.hpp"
 #include "pvisor/record/ledger.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 
 /// Sends a run's events, counters and captures to its launcher, in batches. A launcher that is stopped or
 /// slow never holds the run up: events are bounded by their budgets, and the rest is dropped and counted.
@@ -31,4 +31,4 @@ class Reporter {
   Timer next_report_;
 };
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

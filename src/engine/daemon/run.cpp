@@ -7,7 +7,7 @@
 #include "pvisor/os/sockets.hpp"
 #include "pvisor/url/url.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 
 using control::decode;
 using control::Kind;
@@ -17,8 +17,8 @@ namespace {
 void validate(const control::RunSpec& spec) {
   if (spec.mtu < guest_network::smallest_mtu || spec.mtu > guest_network::largest_mtu)
     fail("the MTU is out of range");
-  for (const policy::ModelRoute& route : spec.routes) {
-    const auto url = policy::Url::parse(route.upstream);
+  for (const control::ModelRoute& route : spec.routes) {
+    const auto url = Url::parse(route.upstream);
     if (!url || !url->host) fail("a gateway route has no upstream");
   }
   for (const auto& parent : {spec.parents.http, spec.parents.https}) {
@@ -28,7 +28,8 @@ void validate(const control::RunSpec& spec) {
 
 }  // namespace
 
-Run::Run(Reactor& reactor, Channel& channel, control::RunSpec spec, const Engine::Surroundings& surroundings)
+EngineRun::EngineRun(Reactor& reactor, Channel& channel, control::RunSpec spec,
+                     const Engine::Surroundings& surroundings)
     : reactor_(reactor),
       channel_(channel),
       spec_(std::move(spec)),
@@ -39,22 +40,22 @@ Run::Run(Reactor& reactor, Channel& channel, control::RunSpec spec, const Engine
   // An aggregate, so that the egress is built in place.
   network_.reset(new Network{{reactor, reporter_.ledger(), surroundings.outside(), spec_.limits,
                               std::move(spec_.policy), spec_.answers}});
-  egress::Egress& egress = network_->egress;
+  Egress& egress = network_->egress;
   egress.gate().set_resolver(spec_.resolver);
   egress.gate().set_parents(spec_.parents);
   if (spec_.ask)
     egress.gate().set_asker(
         [this](const policy::Destination& destination, auto reply) { ask(destination, std::move(reply)); });
   if (spec_.routes.empty()) return;
-  network_->gateway = gateway::make_gateway(
-      reporter_.ledger(), {spec_.run_id, spec_.routes, spec_.capture_level, spec_.token,
-                           [this](const std::string& line) { reporter_.capture_call(line); }});
+  network_->gateway =
+      make_gateway(reporter_.ledger(), {spec_.run_id, spec_.routes, spec_.capture_level, spec_.token,
+                                        [this](const std::string& line) { reporter_.capture_call(line); }});
   network_->gateway_server.emplace(egress, network_->gateway, spec_.authorities);
   egress.serve(control::gateway_port,
                [this](Fd client) { network_->gateway_server->serve(std::move(client)); });
 }
 
-void Run::handle(Message message) {
+void EngineRun::handle(Message message) {
   if (message.as<Kind>() == Kind::sync) {
     if (network_) reporter_.ledger().counters().peak_buffer_bytes = network_->egress.budget().peak();
     reporter_.report();
@@ -65,11 +66,11 @@ void Run::handle(Message message) {
     case Kind::set_policy:
       return network_->egress.change_policy(decode<policy::Policy>(message.body));
     case Kind::set_resolver:
-      return network_->egress.gate().set_resolver(decode<dns::HostSettings>(message.body));
+      return network_->egress.gate().set_resolver(decode<control::ResolverSettings>(message.body));
     case Kind::note: {
       record::Event event = record::Event::parse(message.body);
       const bool counts =
-          event.verdict == record::Event::Verdict::denied && event.reason && event.detail.empty();
+          event.verdict == record::Event::Outcome::denied && event.reason && event.detail.empty();
       return counts ? reporter_.ledger().decide(std::move(event)) : reporter_.ledger().log(std::move(event));
     }
     case Kind::answer:
@@ -84,30 +85,29 @@ void Run::handle(Message message) {
   }
 }
 
-void Run::attach(Message message) {
-  egress::Egress& egress = network_->egress;
+void EngineRun::attach(Message message) {
+  Egress& egress = network_->egress;
   const auto kind = message.as<Kind>();
   if (kind == Kind::attach_tun && !network_->router) {
-    attach_link(stack::make_tun_link(reactor_, message.take_descriptor()));
+    attach_link(make_tun_link(reactor_, message.take_descriptor()));
   } else if (kind == Kind::attach_stream && !network_->router) {
-    attach_link(stack::make_stream_link(reactor_, message.take_descriptor(), spec_.mtu));
+    attach_link(make_stream_link(reactor_, message.take_descriptor(), spec_.mtu));
   } else if (kind == Kind::attach_dns && !network_->dns_socket) {
     network_->dns_socket =
-        std::make_unique<egress::DnsSocket>(reactor_, egress.nameserver(), message.take_descriptor(0));
+        std::make_unique<DnsSocket>(reactor_, egress.nameserver(), message.take_descriptor(0));
     network_->listeners.emplace_back(reactor_, message.take_descriptor(1),
                                      [&egress](Fd stream) { egress.serve_dns(std::move(stream)); });
   } else if (kind == Kind::attach_proxy && !network_->proxy_server) {
     Fd socket = message.take_descriptor();
     const std::uint16_t port = local_endpoint(socket.get()).value_or(Endpoint{}).port;
     network_->proxy_server.emplace(
-        egress, proxy::make_proxy(reporter_.ledger(), spec_.token, port, network_->gateway),
-        spec_.authorities);
+        egress, make_proxy(reporter_.ledger(), spec_.token, port, network_->gateway), spec_.authorities);
     network_->listeners.emplace_back(reactor_, std::move(socket),
                                      [this](Fd client) { network_->proxy_server->serve(std::move(client)); });
   } else if (kind == Kind::attach_broker && !network_->broker) {
     // Without a mount namespace the workload reads the host's /etc/hosts, and then connects to a true
     // address.
-    for (const auto& [name, address] : dns::parse_hosts_file(spec_.resolver.hosts_file)) {
+    for (const auto& [name, address] : control::parse_hosts_file(spec_.resolver.hosts_file)) {
       const auto host = policy::Host::parse(name);
       if (!host || host->name() == nullptr) continue;
       // Loopback has many names, and only a rule says that one of them was meant.
@@ -121,40 +121,39 @@ void Run::attach(Message message) {
   }
 }
 
-void Run::attach_link(std::unique_ptr<stack::Link> link) {
-  stack::Router::Options options{.mtu = spec_.mtu,
-                                 .on_hang_up = [this] { channel_.send(Kind::link_closed); }};
+void EngineRun::attach_link(std::unique_ptr<Link> link) {
+  NetworkStack::Options options{.mtu = spec_.mtu, .on_hang_up = [this] { channel_.send(Kind::link_closed); }};
   if (spec_.pcap) options.capture = [this](Bytes head, Bytes rest) { reporter_.capture_packet(head, rest); };
   network_->router.emplace(network_->egress, std::move(link), std::move(options));
   coverage_ |= {.tcp = true, .udp = true, .dns = true, .names_on_wire = true};
 }
 
-void Run::ask(const policy::Destination& destination, std::function<void(bool)> reply) {
+void EngineRun::ask(const policy::Destination& destination, std::function<void(bool)> reply) {
   if (questions_.size() >= spec_.limits.questions) return reply(false);
   questions_.emplace(++questions_asked_, std::move(reply));
   channel_.send(Kind::question,
                 control::encode(control::Question{questions_asked_, destination.to_string()}));
 }
 
-void Run::answer(const control::Question& question) {
+void EngineRun::answer(const control::Question& question) {
   if (const auto entry = questions_.extract(question.id)) entry.mapped()(question.once);
 }
 
-void Run::finish() {
+void EngineRun::finish() {
   for (const auto& entry : std::exchange(questions_, {})) entry.second(false);
   for (Listener& listener : network_->listeners) listener.accept_waiting();
   if (network_->router) network_->router->wind_down();
   if (network_->broker) network_->broker->wind_down();
   if (network_->proxy_server) network_->proxy_server->wind_down();
   network_->egress.finish([this] {
-    reactor_.post(lifeline_.guard([this] {
+    reactor_.post(lifetime_.guard([this] {
       abort();
       channel_.send(Kind::finished);
     }));
   });
 }
 
-void Run::abort() {
+void EngineRun::abort() {
   if (!network_) return;
   reporter_.ledger().counters().peak_buffer_bytes = network_->egress.budget().peak();
   network_->egress.cut_all();
@@ -164,4 +163,4 @@ void Run::abort() {
   reporter_.report();
 }
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

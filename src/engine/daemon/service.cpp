@@ -10,7 +10,7 @@
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 
 // systemd's two protocols are a variable each. libsystemd would bring six more libraries to the start of
 // every run.
@@ -35,23 +35,23 @@ Fd open_control_socket() {
   return socket;
 }
 
-Announcer::Announcer() {
+ServiceNotifier::ServiceNotifier() {
   if (const auto path = places::variable("NOTIFY_SOCKET"))
     manager_ = connect_to_path(path->starts_with('@') ? '\0' + path->substr(1) : *path, SOCK_DGRAM);
 }
 
-void Announcer::notify(std::string_view state) const {
+void ServiceNotifier::notify(std::string_view state) const {
   if (manager_) send(manager_.get(), state.data(), state.size(), MSG_NOSIGNAL);
 }
 
-void Announcer::ready() const {
+void ServiceNotifier::ready() const {
   spdlog::info("pvisord {} is ready", PVISOR_VERSION);
   notify("READY=1");
 }
 
-void Announcer::stopping() const {
+void ServiceNotifier::stopping() const {
   spdlog::info("stopping");
   notify("STOPPING=1");
 }
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

@@ -5,15 +5,15 @@
 #include "pvisor/os/fd.hpp"
 
 /// What the shared daemon has and a private engine has not: a socket and a service manager.
-namespace pvisor::daemon {
+namespace pvisor::engine {
 
 /// From systemd if it passed one, and otherwise made at the usual place.
 Fd open_control_socket();
 
 /// Tells the log and systemd how the daemon is. It connects at once, since a confined engine could not.
-class Announcer {
+class ServiceNotifier {
  public:
-  Announcer();
+  ServiceNotifier();
   void ready() const;
   void stopping() const;
 
@@ -23,4 +23,4 @@ class Announcer {
   Fd manager_;
 };
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

@@ -4,7 +4,7 @@
 
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 namespace {
 
 /// Who asked, and which of our addresses they asked. Sent back as it came, it makes the reply come from
@@ -43,11 +43,11 @@ void DnsSocket::receive() {
   envelope.sender.size = message.msg_namelen;
   envelope.control_size = message.msg_controllen;
   nameserver_.answer(Bytes(query).first(static_cast<std::size_t>(size)), true,
-                     lifeline_.guard([this, envelope](Bytes reply) mutable {
+                     lifetime_.guard([this, envelope](Bytes reply) mutable {
                        iovec answer{const_cast<std::uint8_t*>(reply.data()), reply.size()};
                        const msghdr back = envelope.around(answer);
                        sendmsg(socket_.fd(), &back, MSG_DONTWAIT);
                      }));
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

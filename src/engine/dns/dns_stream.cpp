@@ -2,7 +2,7 @@
 
 #include "pvisor/engine/flow/upstream.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 namespace {
 
 constexpr std::size_t largest_query = 2048;
@@ -29,7 +29,7 @@ void DnsStream::answer_next() {
   if (size > largest_query) return leave_();
   if (!reader.ok()) return socket_.when_readable([this] { read(); });
   input_.consume(2 + size);
-  const bool understood = nameserver_.answer(query, false, lifeline_.guard([this](Bytes reply) {
+  const bool understood = nameserver_.answer(query, false, lifetime_.guard([this](Bytes reply) {
     output_.append(Writer().u16(reply.size()).bytes(reply).take());
     socket_.when_writable([this] { write(); });
   }));
@@ -46,4 +46,4 @@ void DnsStream::write() {
   answer_next();
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -2,7 +2,7 @@
 
 #include "pvisor/policy/address_class.hpp"
 
-namespace pvisor::dns {
+namespace pvisor::engine {
 namespace {
 
 std::uint32_t first_address() { return policy::synthetic_range.base.v4() + 1; }
@@ -22,4 +22,4 @@ const policy::Host* NameTable::find(IpAddress address) const {
   return address.is_v4() && index < names_.size() ? &names_[index] : nullptr;
 }
 
-}  // namespace pvisor::dns
+}  // namespace pvisor::engine

@@ -1,22 +1,19 @@
 #include "pvisor/engine/dns/nameserver.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 namespace {
 
 using policy::Host;
 using record::Event;
-using wire::DnsAnswer;
-using wire::DnsCode;
-using wire::DnsType;
 
 constexpr std::uint32_t answer_ttl = 60;
 
-wire::DnsRecord record_of(IpAddress address) { return {answer_ttl, Writer().bytes(address.bytes()).take()}; }
+DnsRecord record_of(IpAddress address) { return {answer_ttl, Writer().bytes(address.bytes()).take()}; }
 
 Event lookup_event(const std::string& name, const policy::Verdict& verdict) {
   return {.kind = Event::Kind::dns,
           .host = name,
-          .verdict = verdict.allowed() ? Event::Verdict::allowed : Event::Verdict::denied,
+          .verdict = verdict.allowed() ? Event::Outcome::allowed : Event::Outcome::denied,
           .reason = verdict.denial,
           .rule = verdict.rule,
           .by_layer = verdict.by_layer};
@@ -24,31 +21,31 @@ Event lookup_event(const std::string& name, const policy::Verdict& verdict) {
 
 }  // namespace
 
-Nameserver::Nameserver(Gate& gate, record::Ledger& ledger, const Limits& limits, dns::Answers answers)
+Nameserver::Nameserver(Gate& gate, record::Ledger& ledger, const Limits& limits, control::DnsAnswers answers)
     : gate_(gate),
       ledger_(ledger),
       limits_(limits),
       answers_(answers),
       table_(limits.dns_names),
-      sightings_(16 * limits.dns_names) {}
+      real_addresses_(16 * limits.dns_names) {}
 
 bool Nameserver::answer(Bytes message, bool over_udp, Reply reply) {
-  const auto query = wire::parse_dns_query(message);
+  const auto query = parse_dns_query(message);
   if (!query) return false;
   ++ledger_.counters().dns_queries;
   answer(*query, [query = *query, over_udp, reply = std::move(reply)](const DnsAnswer& answer) {
-    reply(wire::build_dns_reply(query, answer, over_udp));
+    reply(build_dns_reply(query, answer, over_udp));
   });
   return true;
 }
 
-void Nameserver::answer(const wire::DnsQuery& query, const Respond& respond) {
+void Nameserver::answer(const DnsQuery& query, const Respond& respond) {
   if (!query.standard) return respond({DnsCode::not_implemented});
   if (query.type == DnsType::ptr) {
-    const auto address = wire::address_in_reverse_name(query.name);
+    const auto address = address_in_reverse_name(query.name);
     const Host* name = address ? table_.find(*address) : nullptr;
     if (name == nullptr) return respond({DnsCode::no_such_name});
-    return respond({DnsCode::ok, {{answer_ttl, wire::encode_dns_name(*name->name())}}});
+    return respond({DnsCode::ok, {{answer_ttl, encode_dns_name(*name->name())}}});
   }
   // This is the guest's search domain where it must have one, and says nothing about the workload.
   if (query.name.ends_with(".pvisor.invalid")) return respond({DnsCode::no_such_name});
@@ -90,7 +87,7 @@ DnsAnswer Nameserver::address_answer(const Host& name, const Gate::NameDecision&
 
   Event event = lookup_event(*name.name(), decision.verdict);
   if (decision.lookup.status != Lookup::Status::found) {
-    event.verdict = Event::Verdict::failed;
+    event.verdict = Event::Outcome::failed;
     event.error = decision.lookup.error;
     ledger_.decide(std::move(event));
     return {decision.lookup.status == Lookup::Status::failed ? DnsCode::server_failure
@@ -100,10 +97,10 @@ DnsAnswer Nameserver::address_answer(const Host& name, const Gate::NameDecision&
   // A true address is of use only where the guest's packets to it reach us, and can't be taken for synthetic.
   DnsAnswer answer;
   for (const IpAddress address :
-       answers_ == dns::Answers::real ? decision.lookup.addresses : std::vector<IpAddress>()) {
+       answers_ == control::DnsAnswers::real ? decision.lookup.addresses : std::vector<IpAddress>()) {
     const bool routable = address.is_v4() && !address.is_loopback() &&
                           policy::classify(address, {}) != policy::AddressClass::forbidden;
-    if (routable && sightings_.note(name, address)) answer.records.push_back(record_of(address));
+    if (routable && real_addresses_.note(name, address)) answer.records.push_back(record_of(address));
   }
   if (answer.records.empty()) {
     const auto address = table_.assign(name);
@@ -132,10 +129,10 @@ void Nameserver::forward(const Host& name, DnsType type, const Respond& respond)
   });
 }
 
-Request Nameserver::interpret(const Endpoint& endpoint, policy::Transport transport) const {
+DialRequest Nameserver::interpret(const Endpoint& endpoint, policy::Transport transport) const {
   if (const Host* name = table_.find(endpoint.address)) return {{*name, endpoint.port, transport}};
-  Request literal{{Host(endpoint.address), endpoint.port, transport}};
-  const auto names = sightings_.names_at(endpoint.address);
+  DialRequest literal{{Host(endpoint.address), endpoint.port, transport}};
+  const auto names = real_addresses_.names_at(endpoint.address);
   if (names.empty()) return literal;
   const auto admitted = std::find_if(names.begin(), names.end(), [&](const Host& name) {
     return gate_.judge().admit({name, endpoint.port, transport}).allowed();
@@ -144,4 +141,4 @@ Request Nameserver::interpret(const Endpoint& endpoint, policy::Transport transp
   return {{admitted != names.end() ? *admitted : names[0], endpoint.port, transport}, {}, endpoint.address};
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

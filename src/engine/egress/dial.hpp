@@ -3,12 +3,12 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/engine/egress/egress.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 /// One request on its way through the gate and the connector.
 class Egress::Dial final : public Operation {
  public:
-  Dial(Egress& egress, Request request, OnOpened done)
+  Dial(Egress& egress, DialRequest request, OnOpened done)
       : egress_(egress),
         destination_(request.destination),
         for_gateway_(request.for_gateway),
@@ -20,7 +20,7 @@ class Egress::Dial final : public Operation {
       return;
     }
     egress_.gate_.authorize(
-        request, lifeline_.guard([this](Gate::Decision decision) { proceed(std::move(decision)); }));
+        request, lifetime_.guard([this](Gate::Decision decision) { proceed(std::move(decision)); }));
   }
 
   ~Dial() override {
@@ -34,7 +34,7 @@ class Egress::Dial final : public Operation {
     note(refusal);
     connecting_.reset();
     slot_ = {};
-    egress_.reactor_.post(lifeline_.guard([this, refusal = std::move(refusal)] {
+    egress_.reactor_.post(lifetime_.guard([this, refusal = std::move(refusal)] {
       std::exchange(done_, nullptr)({nullptr, refusal});
     }));
   }
@@ -75,7 +75,7 @@ class Egress::Dial final : public Operation {
     settled_ = true;
     record::Event event = record::Event::about(destination_);
     event.verdict =
-        refusal.verdict.allowed() ? record::Event::Verdict::failed : record::Event::Verdict::denied;
+        refusal.verdict.allowed() ? record::Event::Outcome::failed : record::Event::Outcome::denied;
     event.reason = refusal.verdict.denial;
     event.rule = refusal.verdict.rule;
     event.by_layer = refusal.verdict.by_layer;
@@ -95,14 +95,14 @@ class Egress::Dial final : public Operation {
   Pending connecting_;
   std::string address_;
   bool settled_ = false;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
 /// Joins a flow to one of our own services with a socket pair, so that it is relayed like any other.
 class Egress::ServiceDial final : public Operation {
  public:
   ServiceDial(Egress& egress, std::function<void(Fd)> service, OnOpened done) {
-    egress.reactor_.post(lifeline_.guard([&egress, service = std::move(service), done = std::move(done)] {
+    egress.reactor_.post(lifetime_.guard([&egress, service = std::move(service), done = std::move(done)] {
       Slot slot(egress);
       if (!slot) return done({nullptr, {{Reason::flow_limit}}});
       std::array<int, 2> ends{};
@@ -115,7 +115,7 @@ class Egress::ServiceDial final : public Operation {
   }
 
  private:
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -3,7 +3,7 @@
 #include "dial.hpp"
 #include "pvisor/engine/dns/dns_stream.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 Slot::Slot(Egress& egress) {
   if (egress.flows_ >= egress.limits_.flows) return;
@@ -17,7 +17,7 @@ void Slot::Release::operator()(Egress* egress) const {
 }
 
 Egress::Egress(Reactor& reactor, record::Ledger& ledger, Outside outside, const Limits& limits,
-               policy::Policy policy, dns::Answers answers)
+               policy::Policy policy, control::DnsAnswers answers)
     : reactor_(reactor),
       ledger_(ledger),
       limits_(limits),
@@ -34,7 +34,7 @@ Egress::Egress(Reactor& reactor, record::Ledger& ledger, Outside outside, const 
   gate_.set_policy(std::move(policy));
 }
 
-Pending Egress::dial(Request request, OnOpened done) {
+Pending Egress::dial(DialRequest request, OnOpened done) {
   return std::make_unique<Dial>(*this, std::move(request), std::move(done));
 }
 
@@ -52,7 +52,7 @@ Pending Egress::dial(const Endpoint& endpoint, policy::Transport transport, OnOp
   return dial(interpret(endpoint, transport), std::move(done));
 }
 
-Request Egress::interpret(const Endpoint& endpoint, policy::Transport transport) {
+DialRequest Egress::interpret(const Endpoint& endpoint, policy::Transport transport) {
   // The guest's loopback is its own, so the router's address stands in for the host's where a rule names
   // that.
   if (endpoint.address == guest_network::router) {
@@ -96,9 +96,9 @@ void Egress::cut_all() {
 
 void Egress::check_finished() {
   if (flows_ > 0 || !on_finished_) return;
-  reactor_.post(lifeline_.guard([this] {
+  reactor_.post(lifetime_.guard([this] {
     if (flows_ == 0 && on_finished_) std::exchange(on_finished_, nullptr)();
   }));
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -4,14 +4,14 @@
 
 #include <fmt/core.h>
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 using policy::Destination;
 using policy::Host;
 using policy::Verdict;
 
-Permit::Permit(const Request& request, Verdict verdict, std::span<const IpAddress> addresses,
-               const policy::ParentProxy* parent)
+Permit::Permit(const DialRequest& request, Verdict verdict, std::span<const IpAddress> addresses,
+               const control::ParentProxy* parent)
     : destination_(request.destination),
       verdict_(std::move(verdict)),
       parent_(parent),
@@ -22,12 +22,12 @@ Permit::Permit(const Request& request, Verdict verdict, std::span<const IpAddres
 }
 
 Gate::Gate(Reactor& reactor, std::unique_ptr<Resolver> resolver, OwnAddressSource own, const Limits& limits)
-    : own_(std::move(own)), resolver_(std::move(resolver)), book_(reactor, *resolver_, limits) {
+    : own_(std::move(own)), resolver_(std::move(resolver)), cache_(reactor, *resolver_, limits) {
   set_policy({});
 }
 
 template <typename Use>
-auto Gate::with_judge(const Request& request, Use use) const {
+auto Gate::with_judge(const DialRequest& request, Use use) const {
   if (!request.grant) return use(*judge_);
   policy::Policy widened = judge_->policy();
   widened.run.allow.push_back(*request.grant);
@@ -47,13 +47,13 @@ bool Gate::is_private(IpAddress address) const {
          policy::AddressClass::private_;
 }
 
-AddressBook::Options Gate::options_for(const Destination& destination, const Verdict& verdict) {
+CachingResolver::Options Gate::options_for(const Destination& destination, const Verdict& verdict) {
   // Without the first, "db" would reach "db.corp.example" past a rule that denies it.
   return {.may_ask = [this](const Host& name) { return !judge_->denies_any_port(name); },
           .keep_failure = verdict.by_rule && parents_.choose(destination) != nullptr};
 }
 
-void Gate::authorize(const Request& request, Done done) {
+void Gate::authorize(const DialRequest& request, Done done) {
   if (!asker_ || request.grant || !would_ask(judge_->admit(request.destination))) {
     return proceed(request, std::move(done));
   }
@@ -64,17 +64,17 @@ void Gate::authorize(const Request& request, Done done) {
   });
 }
 
-void Gate::proceed(const Request& request, Done done) {
+void Gate::proceed(const DialRequest& request, Done done) {
   Verdict verdict =
       with_judge(request, [&](const policy::Judge& judge) { return judge.admit(request.destination); });
   if (!verdict.allowed()) return done(Refusal{std::move(verdict)});
-  book_.look_up(
+  cache_.look_up(
       request.pinned ? Host(*request.pinned) : request.destination.host,
       options_for(request.destination, verdict),
       [this, request, done = std::move(done)](const Lookup& lookup) { conclude(request, lookup, done); });
 }
 
-void Gate::conclude(const Request& request, const Lookup& lookup, const Done& done) {
+void Gate::conclude(const DialRequest& request, const Lookup& lookup, const Done& done) {
   const Destination& destination = request.destination;
   const std::vector<IpAddress>* own = own_();
   if (own == nullptr) return done(Refusal{{}, EMFILE, "the host's own addresses could not be listed"});
@@ -89,7 +89,7 @@ void Gate::conclude(const Request& request, const Lookup& lookup, const Done& do
                         looked_up ? "it resolves to " + lookup.addresses[0].to_string() : ""});
   }
 
-  const policy::ParentProxy* parent = parents_.choose(destination);
+  const control::ParentProxy* parent = parents_.choose(destination);
   const bool resolved = !screened.addresses.empty();
   if (resolved && screened.addresses[0].is_loopback()) parent = nullptr;
   if (!resolved && (parent == nullptr || !screened.verdict.by_rule)) {
@@ -99,7 +99,7 @@ void Gate::conclude(const Request& request, const Lookup& lookup, const Done& do
     return done(Permit(request, std::move(screened.verdict), screened.addresses, nullptr));
 
   // The parent is the user's own choice, so its address is not the policy's to judge.
-  book_.look_up(*Host::parse(parent->host), {}, [=, verdict = screened.verdict](const Lookup& found) {
+  cache_.look_up(*Host::parse(parent->host), {}, [=, verdict = screened.verdict](const Lookup& found) {
     if (found.status == Lookup::Status::found) return done(Permit(request, verdict, found.addresses, parent));
     done(Refusal{verdict, EHOSTUNREACH, fmt::format("the parent proxy {}: {}", parent->host, found.error)});
   });
@@ -108,22 +108,22 @@ void Gate::conclude(const Request& request, const Lookup& lookup, const Done& do
 void Gate::look_up(const Host& name, std::function<void(const NameDecision&)> done) {
   Verdict verdict = judge_->admit_lookup(name);
   if (!verdict.allowed()) return done({std::move(verdict)});
-  const AddressBook::Options options = options_for({name, 443}, verdict);
-  book_.look_up(name, options,
-                [verdict, by_parent = options.keep_failure, done = std::move(done)](Lookup lookup) {
-                  if (lookup.status == Lookup::Status::over_limit) return done({{Reason::dns_limit}});
-                  if (by_parent) lookup.status = Lookup::Status::found;
-                  done({verdict, std::move(lookup)});
-                });
+  const CachingResolver::Options options = options_for({name, 443}, verdict);
+  cache_.look_up(name, options,
+                 [verdict, by_parent = options.keep_failure, done = std::move(done)](Lookup lookup) {
+                   if (lookup.status == Lookup::Status::over_limit) return done({{Reason::dns_limit}});
+                   if (by_parent) lookup.status = Lookup::Status::found;
+                   done({verdict, std::move(lookup)});
+                 });
 }
 
-void Gate::query(const Host& name, wire::DnsType type,
+void Gate::query(const Host& name, DnsType type,
                  std::function<void(const Verdict&, const Resolver::Result&)> done) {
   Verdict verdict = judge_->admit_lookup(name);
-  if (!verdict.allowed()) return done(verdict, {{wire::DnsCode::no_such_name}});
+  if (!verdict.allowed()) return done(verdict, {{DnsCode::no_such_name}});
   resolver_->query(*name.name(), type, [verdict, done = std::move(done)](const Resolver::Result& result) {
     done(verdict, result);
   });
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

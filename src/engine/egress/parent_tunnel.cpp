@@ -5,10 +5,10 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/engine/message/http_reader.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 namespace {
 
-class Tunnel final : public Operation, wire::HttpReader::Handler {
+class Tunnel final : public Operation, HttpReader::Handler {
  public:
   Tunnel(Reactor& reactor, Connection connection, std::string request, std::function<void(Connection)> done)
       : connection_(std::move(connection)), done_(std::move(done)), deadline_(reactor) {
@@ -19,10 +19,10 @@ class Tunnel final : public Operation, wire::HttpReader::Handler {
   }
 
  private:
-  wire::HttpReader::Next on_head(wire::HttpHead& head) override {
-    if (head.status < 200) return wire::HttpReader::Next::body;
+  HttpReader::Next on_head(HttpHead& head) override {
+    if (head.status < 200) return HttpReader::Next::body;
     status_ = head.status;
-    return wire::HttpReader::Next::stop;
+    return HttpReader::Next::stop;
   }
 
   /// Peeks first: what follows the head is the server's, and stays in the socket.
@@ -34,7 +34,7 @@ class Tunnel final : public Operation, wire::HttpReader::Handler {
       const Bytes seen = Bytes(buffer).first(static_cast<std::size_t>(size));
       recv(connection_.socket.fd(), buffer.data(), seen.size() - reader_.feed(seen).size(), 0);
     }
-    if (reader_.fault() != wire::HttpReader::Fault::none) return give_up(EPROTO, "does not speak HTTP");
+    if (reader_.fault() != HttpReader::Fault::none) return give_up(EPROTO, "does not speak HTTP");
     if (status_ == 0) return connection_.socket.when_readable([this] { read(); });
     if (status_ == 407) return give_up(ECONNREFUSED, "wants other credentials (407)");
     if (status_ / 100 != 2) return give_up(ECONNREFUSED, fmt::format("refused the tunnel ({})", status_));
@@ -53,19 +53,19 @@ class Tunnel final : public Operation, wire::HttpReader::Handler {
 
   Connection connection_;
   std::function<void(Connection)> done_;
-  wire::HttpReader reader_{wire::HttpReader::Side::responses, *this};
+  HttpReader reader_{HttpReader::Side::responses, *this};
   unsigned status_ = 0;
   Timer deadline_;
 };
 
 }  // namespace
 
-Pending open_tunnel(Reactor& reactor, Connection connection, const policy::ParentProxy& parent,
+Pending open_tunnel(Reactor& reactor, Connection connection, const control::ParentProxy& parent,
                     const policy::Destination& destination, std::function<void(Connection)> done) {
-  wire::HttpHead request{.method = "CONNECT", .target = destination.to_string()};
+  HttpHead request{.method = "CONNECT", .target = destination.to_string()};
   request.set("Host", request.target);
   if (!parent.authorization.empty()) request.set("Proxy-Authorization", parent.authorization);
   return std::make_unique<Tunnel>(reactor, std::move(connection), request.serialize(), std::move(done));
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -8,7 +8,7 @@
 #include "pvisor/engine/egress/connector.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 namespace {
 
 /// A socket that has begun to connect. Without one, errno says why.
@@ -26,10 +26,10 @@ Fd start_connecting(const Endpoint& endpoint, bool udp) {
   return socket;
 }
 
-class Race final : public Operation {
+class HappyEyeballs final : public Operation {
  public:
-  Race(Reactor& reactor, Permit permit, std::function<void(Connection)> done)
-      : reactor_(reactor), permit_(std::move(permit)), done_(std::move(done)), head_start_(reactor) {
+  HappyEyeballs(Reactor& reactor, Permit permit, std::function<void(Connection)> done)
+      : reactor_(reactor), permit_(std::move(permit)), done_(std::move(done)), attempt_delay_(reactor) {
     start_next();
   }
 
@@ -43,32 +43,32 @@ class Race final : public Operation {
         note_failure(endpoint, errno);
         continue;
       }
-      const auto runner =
-          runners_.insert(runners_.end(), Connection{Watch(reactor_, std::move(socket)), endpoint});
-      runner->socket.when_writable([this, runner] { on_answer(runner); });
+      const auto attempt =
+          attempts_.insert(attempts_.end(), Connection{Watch(reactor_, std::move(socket)), endpoint});
+      attempt->socket.when_writable([this, attempt] { on_answer(attempt); });
       if (next_ < endpoints.size())
-        head_start_.start(std::chrono::milliseconds(250), [this] { start_next(); });
+        attempt_delay_.start(std::chrono::milliseconds(250), [this] { start_next(); });
       return;
     }
-    if (runners_.empty())
-      head_start_.start({}, [this] { std::exchange(done_, nullptr)(std::move(failure_)); });
+    if (attempts_.empty())
+      attempt_delay_.start({}, [this] { std::exchange(done_, nullptr)(std::move(failure_)); });
   }
 
-  void on_answer(std::list<Connection>::iterator runner) {
+  void on_answer(std::list<Connection>::iterator attempt) {
     // A server may accept, write and reset before we look. That is a connection, and the relay reads its end.
     // So the question is not whether the socket has an error, but whether our SYN was acknowledged.
     tcp_info info{};
     socklen_t size = sizeof info;
-    if (getsockopt(runner->socket.fd(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+    if (getsockopt(attempt->socket.fd(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
         info.tcpi_bytes_acked == 0) {
-      const int error = get_option(runner->socket.fd(), SOL_SOCKET, SO_ERROR);
-      note_failure(runner->endpoint, error > 0 ? error : ECONNABORTED);
-      runners_.erase(runner);
+      const int error = get_option(attempt->socket.fd(), SOL_SOCKET, SO_ERROR);
+      note_failure(attempt->endpoint, error > 0 ? error : ECONNABORTED);
+      attempts_.erase(attempt);
       return start_next();
     }
-    Connection winner = std::move(*runner);
-    runners_.clear();
-    head_start_.cancel();
+    Connection winner = std::move(*attempt);
+    attempts_.clear();
+    attempt_delay_.cancel();
     if (permit_.parent() == nullptr) return std::exchange(done_, nullptr)(std::move(winner));
     tunnel_ =
         open_tunnel(reactor_, std::move(winner), *permit_.parent(), permit_.destination(), std::move(done_));
@@ -87,9 +87,9 @@ class Race final : public Operation {
   Permit permit_;
   std::function<void(Connection)> done_;
   std::size_t next_ = 0;
-  std::list<Connection> runners_;
+  std::list<Connection> attempts_;
   Connection failure_;
-  Timer head_start_;
+  Timer attempt_delay_;
   Pending tunnel_;
 };
 
@@ -98,7 +98,7 @@ class SocketConnector : public Connector {
   explicit SocketConnector(Reactor& reactor) : reactor_(reactor) {}
 
   Pending connect(const Permit& permit, std::function<void(Connection)> done) override {
-    return std::make_unique<Race>(reactor_, permit, std::move(done));
+    return std::make_unique<HappyEyeballs>(reactor_, permit, std::move(done));
   }
 
  private:
@@ -111,4 +111,4 @@ std::unique_ptr<Connector> make_socket_connector(Reactor& reactor) {
   return std::make_unique<SocketConnector>(reactor);
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

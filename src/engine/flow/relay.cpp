@@ -3,7 +3,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/engine/egress/egress.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 using namespace std::chrono_literals;
 
@@ -56,8 +56,7 @@ void Relay::push() {
   std::size_t sent = 0;
   if (!awaiting_upstream_) {
     const Bytes queued = backlog_.front();
-    const Transfer transfer =
-        upstream_->send(queued.empty() ? wire::Pieces(borrowed_) : wire::Pieces(&queued, 1));
+    const Transfer transfer = upstream_->send(queued.empty() ? Pieces(borrowed_) : Pieces(&queued, 1));
     if (transfer.error != 0 && !transfer.would_block()) return upstream_broke(transfer.error);
     sent = transfer.size;
     if (!queued.empty()) backlog_.consume(std::exchange(sent, 0));
@@ -163,4 +162,4 @@ void Relay::end(bool reset_upstream, bool reset_guest) {
   guest_.on_ended(reset_guest);
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

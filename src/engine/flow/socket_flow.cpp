@@ -6,7 +6,7 @@
 #include "pvisor/engine/egress/egress.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 SocketFlow::SocketFlow(Watch socket, std::unique_ptr<Upstream> upstream, Leftovers leftovers, Callback leave)
     : socket_(std::move(socket)),
@@ -87,4 +87,4 @@ void SocketFlow::on_ended(bool reset) {
   leave_();
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

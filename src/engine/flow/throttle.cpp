@@ -1,22 +1,21 @@
 #include "pvisor/engine/flow/throttle.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 std::size_t Throttle::admit(std::size_t wanted, bool indivisible) {
   const Instant now = Clock::now();
   if (booked_ == 0) {
     booked_ = wanted;
-    for (const policy::Pacer* pacer : pacers_)
-      booked_ = indivisible ? wanted : std::min(booked_, pacer->slice());
+    for (const Pacer* pacer : pacers_) booked_ = indivisible ? wanted : std::min(booked_, pacer->slice());
     turn_ = now;
-    for (policy::Pacer* pacer : pacers_) turn_ = std::max(turn_, now + pacer->reserve(booked_, now));
+    for (Pacer* pacer : pacers_) turn_ = std::max(turn_, now + pacer->reserve(booked_, now));
   }
   if (now < turn_) return 0;
   return indivisible ? wanted : std::min(wanted, booked_);
 }
 
 void Throttle::settle(std::size_t used) {
-  for (policy::Pacer* pacer : pacers_) pacer->refund(booked_ - std::min(used, booked_));
+  for (Pacer* pacer : pacers_) pacer->refund(booked_ - std::min(used, booked_));
   booked_ = 0;
 }
 
@@ -26,4 +25,4 @@ bool Throttle::wait(const Callback& callback) {
   return true;
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

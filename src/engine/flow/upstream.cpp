@@ -3,7 +3,7 @@
 #include "pvisor/engine/egress/egress.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 using record::Event;
 
 Transfer Transfer::of(ssize_t result) {
@@ -56,14 +56,14 @@ void Upstream::on_notice(std::function<void(Notice)> handler) {
 }
 
 void Upstream::notify(Notice notice) {
-  egress_.reactor().post(lifeline_.guard([this, notice] {
+  egress_.reactor().post(lifetime_.guard([this, notice] {
     if (const auto handler = on_notice_) handler(notice);
   }));
 }
 
-Transfer Upstream::send(wire::Pieces pieces) {
+Transfer Upstream::send(Pieces pieces) {
   std::size_t allowed = SIZE_MAX;
-  if (const std::size_t wanted = sending_.applies() ? wire::total_size(pieces) : 0; wanted > 0) {
+  if (const std::size_t wanted = sending_.applies() ? total_size(pieces) : 0; wanted > 0) {
     allowed = sending_.admit(wanted, datagrams_);
     if (allowed == 0) return {0, EAGAIN};
   }
@@ -137,12 +137,12 @@ void Upstream::reconsider(const policy::Judge& judge) {
   notify(Notice::cut);
 }
 
-std::unique_ptr<wire::Inspector> Upstream::make_inspector() {
+std::unique_ptr<Inspector> Upstream::make_inspector() {
   if (!inspected_) return nullptr;
-  return std::make_unique<wire::Inspector>([this](const wire::Claim& claim) { return accepts(claim); });
+  return std::make_unique<Inspector>([this](const Claim& claim) { return accepts(claim); });
 }
 
-bool Upstream::accepts(const wire::Claim& claim) {
+bool Upstream::accepts(const Claim& claim) {
   const std::string* own_name = destination_->host.name();
   if (!claim.tunnel_port && own_name != nullptr && claim.host == *own_name) return true;
 
@@ -168,7 +168,7 @@ bool Upstream::accepts(const wire::Claim& claim) {
                            .host = host ? host->to_string() : std::string(claim.host.substr(0, 255)),
                            .port = port,
                            .transport = policy::Transport::tcp_tunnel,
-                           .verdict = Event::Verdict::denied,
+                           .verdict = Event::Outcome::denied,
                            .reason = Reason::name_mismatch,
                            .rule = verdict.rule,
                            .detail = "inside a flow to " + destination_->to_string(),
@@ -180,10 +180,10 @@ void Upstream::note_mismatch() {
   account_->set_denial(Reason::name_mismatch, "");
   if (mismatch_noted_) return;
   Event event = Event::about(*destination_, Event::Kind::name);
-  event.verdict = Event::Verdict::denied;
+  event.verdict = Event::Outcome::denied;
   event.reason = Reason::name_mismatch;
   event.detail = "a TLS hello or HTTP request was malformed, ambiguous or too large";
   egress_.ledger().decide(std::move(event));
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -1,9 +1,9 @@
 #include "formats.hpp"
 
-namespace pvisor::gateway {
+namespace pvisor::engine {
 namespace {
 
-using policy::Provider;
+using control::Provider;
 
 const Json& member(const Json& object, const char* key) {
   static const Json nothing;
@@ -181,4 +181,4 @@ Json dialogue_of(const Json& message) {
   return said;
 }
 
-}  // namespace pvisor::gateway
+}  // namespace pvisor::engine

@@ -1,19 +1,19 @@
 #include "pvisor/engine/gateway/gateway.hpp"
 
-#include "call.hpp"
+#include "model_call.hpp"
 #include "pvisor/url/url.hpp"
 
-namespace pvisor::gateway {
+namespace pvisor::engine {
 namespace {
 
-using policy::ModelRoute;
-using policy::Provider;
+using control::ModelRoute;
+using control::Provider;
 
 constexpr std::size_t largest_request = std::size_t{32} << 20;
 constexpr std::array key_fields{"Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key"};
 
 /// In the shape that all three providers' SDKs show to their callers.
-http::Reply error_reply(unsigned status, const std::string& message) {
+HttpReply error_reply(unsigned status, const std::string& message) {
   const Json body{{"type", "error"},
                   {"error", {{"type", "pvisor_error"}, {"code", status}, {"message", "pvisor: " + message}}}};
   return {status, to_text(body), {{"Content-Type", "application/json"}}};
@@ -52,9 +52,9 @@ std::string model_of(std::string_view path, const Json& request) {
 
 class Gateway {
  public:
-  Gateway(record::Ledger& ledger, Setup setup) : ledger_(ledger), setup_(std::move(setup)) {}
+  Gateway(record::Ledger& ledger, GatewayConfig setup) : ledger_(ledger), setup_(std::move(setup)) {}
 
-  http::Plan plan(wire::HttpHead& head) const {
+  RequestPlan plan(HttpHead& head) const {
     if (!has_placeholder(head)) return error_reply(401, "use the API key that this run's environment holds");
     ++ledger_.counters().sink_requests;
     const std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
@@ -69,21 +69,21 @@ class Gateway {
     // Its replies could end only with the connection, where one that was cut short looks whole.
     if (!head.version_1_1) return error_reply(505, "the gateway needs HTTP/1.1");
     head.target.erase(0, second_slash);
-    return http::Gather{largest_request, [this, provider](wire::HttpHead& whole, const std::string& body) {
-                          return route_call(*provider, whole, body);
-                        }};
+    return BufferBody{largest_request, [this, provider](HttpHead& whole, const std::string& body) {
+                        return route_call(*provider, whole, body);
+                      }};
   }
 
  private:
-  bool has_placeholder(const wire::HttpHead& head) const {
+  bool has_placeholder(const HttpHead& head) const {
     return std::ranges::any_of(key_fields, [&](const char* name) {
       const std::string_view value = head.field(name).value_or("");
-      return http::is_secret(value.substr(value.rfind(' ') + 1), setup_.placeholder);
+      return is_secret(value.substr(value.rfind(' ') + 1), setup_.placeholder);
     });
   }
 
-  std::variant<http::Reply, http::Forward> route_call(Provider provider, wire::HttpHead& head,
-                                                      const std::string& body) const {
+  std::variant<HttpReply, Forward> route_call(Provider provider, HttpHead& head,
+                                              const std::string& body) const {
     const Json request = parse_bounded(body);
     const std::string model =
         model_of(provider == Provider::gemini || body.empty() ? head.target : "", request);
@@ -95,8 +95,8 @@ class Gateway {
       return error_reply(404, fmt::format("no {} route is for the model '{}'; add one to [[gateway.routes]]",
                                           name_of(provider), model.substr(0, 200)));
     }
-    const policy::Url url = policy::Url::parse(route->upstream).value();
-    auto call = std::make_unique<Call>(ledger_, setup_, *kept_, *route, head, model, body);
+    const Url url = Url::parse(route->upstream).value();
+    auto call = std::make_unique<ModelCall>(ledger_, setup_, *kept_, *route, head, model, body);
 
     // Nothing that the workload sent has a say in where the key goes.
     head.target = upstream_path(provider, url.path, head.target);
@@ -110,21 +110,21 @@ class Gateway {
     }
     const policy::Rule grant{
         policy::Pattern::of(url.host.value()), {url.port}, {}, route->allow_private_ips, route->origin};
-    return http::Forward{{{url.host.value(), url.port}, grant, {}, true}, url.tls, std::move(call)};
+    return Forward{{{url.host.value(), url.port}, grant, {}, true}, url.tls, std::move(call)};
   }
 
   record::Ledger& ledger_;
-  Setup setup_;
+  GatewayConfig setup_;
   /// For what the calls under way keep for the record. Past it, they pass whole and are kept in part.
-  std::unique_ptr<egress::Budget> kept_ = std::make_unique<egress::Budget>(std::size_t{128} << 20);
+  std::unique_ptr<Budget> kept_ = std::make_unique<Budget>(std::size_t{128} << 20);
 };
 
 }  // namespace
 
-http::Service make_gateway(record::Ledger& ledger, Setup setup) {
-  return [gateway = std::make_shared<Gateway>(ledger, std::move(setup))](wire::HttpHead& head) {
+HttpService make_gateway(record::Ledger& ledger, GatewayConfig setup) {
+  return [gateway = std::make_shared<Gateway>(ledger, std::move(setup))](HttpHead& head) {
     return gateway->plan(head);
   };
 }
 
-}  // namespace pvisor::gateway
+}  // namespace pvisor::engine

@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace pvisor::gateway {
+namespace pvisor::engine {
 
 /// Overwrites a secret wherever it occurs in a stream, keeping the length. It holds back only a tail that
 /// could be the start of the secret, so a stream of events is not delayed.
@@ -34,4 +34,4 @@ class Redactor {
   std::string held_;
 };
 
-}  // namespace pvisor::gateway
+}  // namespace pvisor::engine

@@ -2,11 +2,11 @@
 
 #include "framing.hpp"
 
-namespace pvisor::http {
+namespace pvisor::engine {
 
-using Next = wire::HttpReader::Next;
+using Next = HttpReader::Next;
 
-Exchange::Exchange(wire::HttpHead request, std::unique_ptr<Tap> tap, ByteQueue& to_client)
+Exchange::Exchange(HttpHead request, std::unique_ptr<ResponseFilter> tap, ByteQueue& to_client)
     : to_client_(to_client),
       tap_(std::move(tap)),
       is_head_request_(request.method == "HEAD"),
@@ -31,7 +31,7 @@ void Exchange::request_end() {
 
 Bytes Exchange::from_origin(Bytes data) {
   const Bytes rest = reader_.feed(data);
-  if (reader_.fault() != wire::HttpReader::Fault::none) state_ = State::broken;
+  if (reader_.fault() != HttpReader::Fault::none) state_ = State::broken;
   return rest;
 }
 
@@ -41,11 +41,11 @@ void Exchange::origin_closed() {
   if (state_ != State::complete) state_ = State::broken;
 }
 
-void Exchange::note_failure(const Reply& reply) {
+void Exchange::note_failure(const HttpReply& reply) {
   if (tap_) tap_->on_failure(reply);
 }
 
-Next Exchange::on_head(wire::HttpHead& head) {
+Next Exchange::on_head(HttpHead& head) {
   head.upgrade = head.status == 101;
   const bool interim = head.status < 200 && !head.upgrade;
   if ((head.upgrade && !asked_upgrade_) || (tap_ && !tap_->on_head(head))) {
@@ -83,4 +83,4 @@ bool Exchange::on_end() {
   return false;
 }
 
-}  // namespace pvisor::http
+}  // namespace pvisor::engine

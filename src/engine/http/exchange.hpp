@@ -3,21 +3,21 @@
 #include "origin.hpp"
 #include "pvisor/engine/http/service.hpp"
 
-namespace pvisor::http {
+namespace pvisor::engine {
 
 /// One request and its response, rewritten from one connection onto the other. It does no I/O.
-class Exchange final : wire::HttpReader::Handler {
+class Exchange final : HttpReader::Handler {
  public:
   enum class State { awaiting_head, in_body, complete, upgraded, broken };
 
-  Exchange(wire::HttpHead request, std::unique_ptr<Tap> tap, ByteQueue& to_client);
+  Exchange(HttpHead request, std::unique_ptr<ResponseFilter> tap, ByteQueue& to_client);
 
   void request_body(std::string_view piece);
   void request_end();
   /// Returns what follows the response.
   Bytes from_origin(Bytes data);
   void origin_closed();
-  void note_failure(const Reply& reply);
+  void note_failure(const HttpReply& reply);
 
   State state() const { return state_; }
   bool request_complete() const { return request_complete_; }
@@ -27,13 +27,13 @@ class Exchange final : wire::HttpReader::Handler {
   ByteQueue to_origin;
 
  private:
-  wire::HttpReader::Next on_head(wire::HttpHead& head) override;
+  HttpReader::Next on_head(HttpHead& head) override;
   void on_body(Bytes piece) override;
   bool on_end() override;
 
   ByteQueue& to_client_;
-  std::unique_ptr<Tap> tap_;
-  wire::HttpReader reader_{wire::HttpReader::Side::responses, *this};
+  std::unique_ptr<ResponseFilter> tap_;
+  HttpReader reader_{HttpReader::Side::responses, *this};
   State state_ = State::awaiting_head;
   bool is_head_request_;
   bool asked_upgrade_;
@@ -45,4 +45,4 @@ class Exchange final : wire::HttpReader::Handler {
   bool origin_keeps_alive_ = false;
 };
 
-}  // namespace pvisor::http
+}  // namespace pvisor::engine

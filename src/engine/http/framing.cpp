@@ -4,14 +4,14 @@
 #include <boost/beast/http/status.hpp>
 #include <fmt/core.h>
 
-namespace pvisor::http {
+namespace pvisor::engine {
 
 namespace beast = boost::beast;
 
-void renew_hop_fields(wire::HttpHead& head) {
+void renew_hop_fields(HttpHead& head) {
   const std::string upgrade(head.upgrade ? head.field("Upgrade").value_or("") : "");
   Strings named;
-  for (const wire::HttpField& field : head.fields) {
+  for (const HttpField& field : head.fields) {
     if (!beast::iequals(field.name, "Connection")) continue;
     for (const auto token : beast::http::token_list(field.value)) named.emplace_back(token);
   }
@@ -42,23 +42,23 @@ void append_end(ByteQueue& to, bool chunked) {
   if (chunked) to.append(as_bytes("0\r\n\r\n"));
 }
 
-std::string serialize(const Reply& reply) {
-  wire::HttpHead head{.status = reply.status,
-                      .reason = beast::http::obsolete_reason(beast::http::int_to_status(reply.status)),
-                      .fields = reply.fields};
+std::string serialize(const HttpReply& reply) {
+  HttpHead head{.status = reply.status,
+                .reason = beast::http::obsolete_reason(beast::http::int_to_status(reply.status)),
+                .fields = reply.fields};
   head.set("Content-Length", std::to_string(reply.body.size()));
   head.set("Connection", "close");
   return head.serialize() + reply.body;
 }
 
-Reply reply_for(const egress::Refusal& refusal, const policy::Destination& destination) {
+HttpReply reply_for(const Refusal& refusal, const policy::Destination& destination) {
   if (refusal.verdict.allowed())
     return text_reply(502, fmt::format("{} failed: {}", destination.to_string(), refusal.error));
   const std::string reason(name_of(*refusal.verdict.denial));
-  Reply reply = text_reply(403, fmt::format("{} is denied: {}", destination.to_string(), reason));
+  HttpReply reply = text_reply(403, fmt::format("{} is denied: {}", destination.to_string(), reason));
   reply.fields.push_back(
       {"Proxy-Status", fmt::format("pvisor; error=http_request_denied; details=\"{}\"", reason)});
   return reply;
 }
 
-}  // namespace pvisor::http
+}  // namespace pvisor::engine

@@ -3,17 +3,17 @@
 #include "pvisor/engine/http/service.hpp"
 
 /// How a message is written out again. We always frame it ourselves, so no two parsers can disagree about it.
-namespace pvisor::http {
+namespace pvisor::engine {
 
 /// Removes the fields that concern one connection only, those named in Connection among them, and writes the
 /// framing and connection fields that `head` calls for.
-void renew_hop_fields(wire::HttpHead& head);
+void renew_hop_fields(HttpHead& head);
 
 void append_body(ByteQueue& to, std::string_view piece, bool chunked);
 void append_end(ByteQueue& to, bool chunked);
 
-std::string serialize(const Reply& reply);
+std::string serialize(const HttpReply& reply);
 /// 403 for a denial, and 502 for a failure.
-Reply reply_for(const egress::Refusal& refusal, const policy::Destination& destination);
+HttpReply reply_for(const Refusal& refusal, const policy::Destination& destination);
 
-}  // namespace pvisor::http
+}  // namespace pvisor::engine

@@ -6,11 +6,8 @@
 
 #include "pvisor/base/error.hpp"
 
-namespace pvisor::http {
+namespace pvisor::engine {
 namespace {
-
-using egress::Transfer;
-using egress::Upstream;
 
 int to_bio_result(BIO* bio, Transfer transfer, int direction) {
   BIO_clear_retry_flags(bio);
@@ -41,9 +38,9 @@ const BIO_METHOD* upstream_method() {
 
 }  // namespace
 
-Trust::~Trust() { SSL_CTX_free(context_); }
+TrustStore::~TrustStore() { SSL_CTX_free(context_); }
 
-SSL_CTX* Trust::context() {
+SSL_CTX* TrustStore::context() {
   if (context_ != nullptr) return context_;
   OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
   context_ = SSL_CTX_new(TLS_client_method());
@@ -62,7 +59,7 @@ SSL_CTX* Trust::context() {
   return context_;
 }
 
-Origin::Origin(std::unique_ptr<Upstream> upstream, policy::Destination destination, Trust* trust)
+Origin::Origin(std::unique_ptr<Upstream> upstream, policy::Destination destination, TrustStore* trust)
     : upstream_(std::move(upstream)), destination_(std::move(destination)) {
   if (trust == nullptr) return;
   tls_ = SSL_new(trust->context());
@@ -124,4 +121,4 @@ Transfer Origin::conclude(int result, const Callback& retry) {
   return {0, EPROTO};
 }
 
-}  // namespace pvisor::http
+}  // namespace pvisor::engine

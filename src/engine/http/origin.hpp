@@ -7,14 +7,14 @@
 struct ssl_st;
 struct ssl_ctx_st;
 
-namespace pvisor::http {
+namespace pvisor::engine {
 
 /// The authorities that one run's caller trusts. They are parsed when first needed.
-class Trust {
+class TrustStore {
  public:
-  explicit Trust(std::string authorities) : authorities_(std::move(authorities)) {}
-  Trust(const Trust&) = delete;
-  ~Trust();
+  explicit TrustStore(std::string authorities) : authorities_(std::move(authorities)) {}
+  TrustStore(const TrustStore&) = delete;
+  ~TrustStore();
 
   ssl_ctx_st* context();
 
@@ -26,28 +26,28 @@ class Trust {
 /// An upstream as HTTP sees it: plain, or inside TLS with the certificate verified.
 class Origin {
  public:
-  Origin(std::unique_ptr<egress::Upstream> upstream, policy::Destination destination, Trust* trust);
+  Origin(std::unique_ptr<Upstream> upstream, policy::Destination destination, TrustStore* trust);
   Origin(const Origin&) = delete;
   ~Origin();
 
   bool serves(const policy::Destination& destination, bool tls) const;
-  egress::Upstream& upstream() { return *upstream_; }
+  Upstream& upstream() { return *upstream_; }
   /// Null inside TLS.
-  std::unique_ptr<egress::Upstream> release() { return tls_ == nullptr ? std::move(upstream_) : nullptr; }
+  std::unique_ptr<Upstream> release() { return tls_ == nullptr ? std::move(upstream_) : nullptr; }
 
   // Where either would block, it arranges for `retry` to be called.
-  egress::Transfer send(Bytes data, const Callback& retry);
-  egress::Transfer receive(MutableBytes into, const Callback& retry);
+  Transfer send(Bytes data, const Callback& retry);
+  Transfer receive(MutableBytes into, const Callback& retry);
   /// Why the last of them failed.
   const std::string& error() const { return error_; }
 
  private:
-  egress::Transfer conclude(int result, const Callback& retry);
+  Transfer conclude(int result, const Callback& retry);
 
-  std::unique_ptr<egress::Upstream> upstream_;
+  std::unique_ptr<Upstream> upstream_;
   policy::Destination destination_;
   ssl_st* tls_ = nullptr;
   std::string error_;
 };
 
-}  // namespace pvisor::http
+}  // namespace pvisor::engine

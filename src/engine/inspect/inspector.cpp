@@ -1,9 +1,9 @@
 #include "pvisor/engine/inspect/inspector.hpp"
 
-#include "dialect.hpp"
+#include "name_reader.hpp"
 #include "pvisor/base/text.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 
 bool judge_authority(std::string_view authority, bool tunnel, const ClaimJudge& judge) {
   const std::size_t colon = authority.rfind(':');
@@ -28,15 +28,15 @@ bool judge_target(std::string_view target, const ClaimJudge& judge) {
   return judge_authority(rest.substr(0, rest.find('/')), false, judge);
 }
 
-Inspector::Inspector(ClaimJudge judge) : judge_(std::move(judge)), dialect_(make_sniffer()) {}
+Inspector::Inspector(ClaimJudge judge) : judge_(std::move(judge)), name_reader_(make_sniffer()) {}
 Inspector::~Inspector() = default;
 
 bool Inspector::from_client(Bytes data) {
   ByteString replay;
-  while (dialect_ && !data.empty()) {
-    Dialect::Step step = dialect_->from_client(data, judge_);
-    if (step.kind != Dialect::Step::hand_over) return step.kind == Dialect::Step::proceed;
-    dialect_ = std::move(step.next);
+  while (name_reader_ && !data.empty()) {
+    NameReader::Step step = name_reader_->from_client(data, judge_);
+    if (step.kind != NameReader::Step::hand_over) return step.kind == NameReader::Step::proceed;
+    name_reader_ = std::move(step.next);
     replay = std::move(step.replay);
     data = replay;
   }
@@ -44,11 +44,11 @@ bool Inspector::from_client(Bytes data) {
 }
 
 void Inspector::from_server(Bytes data) {
-  if (!dialect_) return;
-  Dialect::Step step = dialect_->from_server(data);
-  if (step.kind == Dialect::Step::hand_over) dialect_ = std::move(step.next);
+  if (!name_reader_) return;
+  NameReader::Step step = name_reader_->from_server(data);
+  if (step.kind == NameReader::Step::hand_over) name_reader_ = std::move(step.next);
 }
 
-std::size_t Inspector::buffered() const { return dialect_ ? dialect_->buffered() : 0; }
+std::size_t Inspector::buffered() const { return name_reader_ ? name_reader_->buffered() : 0; }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

@@ -1,17 +1,17 @@
-#include "dialect.hpp"
+#include "name_reader.hpp"
 #include "pvisor/base/text.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 namespace {
 
 /// Anything that a lenient server could take for an HTTP request counts as one: blank space, a word, blank
 /// space, and "HTTP/" later on the line. So does "GET /path", after which some servers read fields. Redis's
 /// "GET key" does not.
-class Sniffer : public Dialect {
+class Sniffer : public NameReader {
  public:
   Step from_client(Bytes data, const ClaimJudge& /*judge*/) override {
     if (line_.empty() && data[0] >= first_tls_record_type && data[0] <= last_tls_record_type) {
-      return {Step::hand_over, make_tls_dialect(), {data.begin(), data.end()}};
+      return {Step::hand_over, make_tls_name_reader(), {data.begin(), data.end()}};
     }
     for (std::size_t i = 0; i < data.size(); ++i) {
       const char c = static_cast<char>(data[i]);
@@ -47,9 +47,9 @@ class Sniffer : public Dialect {
   Step end_of_line(Bytes rest) {
     const bool whole = line_.size() < Inspector::largest_head;
     if (line_ == "PRI * HTTP/2.0\r\n")
-      return {Step::hand_over, make_http2_dialect(), {rest.begin(), rest.end()}};
+      return {Step::hand_over, make_http2_name_reader(), {rest.begin(), rest.end()}};
     if (versioned_ && whole) {
-      return {Step::hand_over, make_http1_dialect(), Writer().bytes(as_bytes(line_)).bytes(rest).take()};
+      return {Step::hand_over, make_http1_name_reader(), Writer().bytes(as_bytes(line_)).bytes(rest).take()};
     }
     const auto words = split(line_, " \t\r\n\v\f");
     const bool simple_get = words.empty() || words[0] == "GET";
@@ -66,6 +66,6 @@ class Sniffer : public Dialect {
 
 }  // namespace
 
-std::unique_ptr<Dialect> make_sniffer() { return std::make_unique<Sniffer>(); }
+std::unique_ptr<NameReader> make_sniffer() { return std::make_unique<Sniffer>(); }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

@@ -6,7 +6,7 @@
 
 #include "pvisor/base/text.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 namespace {
 
 constexpr std::uint16_t offered_edns_size = 1232;
@@ -114,4 +114,4 @@ std::optional<IpAddress> address_in_reverse_name(std::string_view name) {
   return IpAddress(__builtin_bswap32(backwards->v4()));
 }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

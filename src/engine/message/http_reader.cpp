@@ -10,7 +10,7 @@
 #include "pvisor/base/text.hpp"
 #include "pvisor/engine/inspect/inspector.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 namespace {
 
 namespace beast = boost::beast;
@@ -231,4 +231,4 @@ HttpReader::Fault HttpReader::fault() const { return impl_->fault; }
 bool HttpReader::between_messages() const { return impl_->between_messages(); }
 std::size_t HttpReader::buffered() const { return impl_->partial.size(); }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

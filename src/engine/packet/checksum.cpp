@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 namespace {
 
 std::uint16_t fold(std::uint64_t sum) {
@@ -49,4 +49,4 @@ Checksum& Checksum::add(Bytes piece) {
 
 std::uint16_t Checksum::sum() const { return fold(sum_); }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

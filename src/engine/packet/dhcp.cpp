@@ -2,7 +2,7 @@
 
 #include "pvisor/base/address.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 namespace {
 
 enum Type : std::uint8_t { discover = 1, offer = 2, request = 3, ack = 5, nak = 6 };
@@ -79,4 +79,4 @@ std::optional<ByteString> dhcp_reply_for(Bytes request, std::uint16_t mtu) {
   return reply.zeros(smallest_bootp_message - reply.size()).take();
 }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

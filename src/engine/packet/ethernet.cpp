@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 
 std::optional<Frame> parse_ethernet(Bytes bytes) {
   Reader reader(bytes);
@@ -39,4 +39,4 @@ std::optional<ByteString> arp_reply_for(Bytes arp) {
   return answer.bytes(router_mac).bytes(wanted.bytes()).bytes(asker).take();
 }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

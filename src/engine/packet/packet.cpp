@@ -4,7 +4,7 @@
 
 #include "pvisor/engine/packet/checksum.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 namespace {
 
 constexpr std::uint8_t icmp_echo_reply = 0;
@@ -215,4 +215,4 @@ bool deserves_error(const Ipv4Packet& packet) {
          (packet.protocol != Protocol::icmp || is_echo_request(packet));
 }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

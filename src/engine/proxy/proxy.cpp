@@ -2,20 +2,18 @@
 
 #include "pvisor/url/url.hpp"
 
-namespace pvisor::proxy {
+namespace pvisor::engine {
 namespace {
 
-using http::text_reply;
 using policy::Transport;
-using policy::Url;
 
 struct Proxy {
   record::Ledger& ledger;
   std::string authorization;
   std::uint16_t own_port;
-  http::Service own_service;
+  HttpService own_service;
 
-  http::Plan operator()(wire::HttpHead& head) const {
+  RequestPlan operator()(HttpHead& head) const {
     const bool connect = head.method == "CONNECT";
     const auto url = connect ? Url::parse_authority(head.target) : Url::parse(head.target);
     const bool to_self =
@@ -24,8 +22,8 @@ struct Proxy {
       if (url) head.target = url->path;
       return own_service(head);
     }
-    if (!http::is_secret(head.field("Proxy-Authorization").value_or(""), authorization)) {
-      http::Reply reply = text_reply(407, "this proxy serves one run; use the address in its HTTP_PROXY");
+    if (!is_secret(head.field("Proxy-Authorization").value_or(""), authorization)) {
+      HttpReply reply = text_reply(407, "this proxy serves one run; use the address in its HTTP_PROXY");
       reply.fields.push_back({"Proxy-Authenticate", "Basic realm=\"pvisor\""});
       return reply;
     }
@@ -37,17 +35,17 @@ struct Proxy {
     if (!url->host) return refuse_name(*url);
     if (connect) {
       if (head.chunked || head.length.value_or(0) != 0) return text_reply(400, "CONNECT takes no body");
-      return http::Tunnel{{{*url->host, url->port}}};
+      return OpenTunnel{{{*url->host, url->port}}};
     }
     // The URL is what gets judged, so it is also what the origin is told.
     head.set("Host", url->authority);
     head.target = url->path;
-    return http::Forward{{{*url->host, url->port, url->tls ? Transport::https : Transport::http}}, url->tls};
+    return Forward{{{*url->host, url->port, url->tls ? Transport::https : Transport::http}}, url->tls};
   }
 
-  http::Reply refuse_name(const Url& url) const {
+  HttpReply refuse_name(const Url& url) const {
     ledger.decide({.host = url.authority.substr(0, 255),
-                   .verdict = record::Event::Verdict::denied,
+                   .verdict = record::Event::Outcome::denied,
                    .reason = Reason::invalid_name});
     return text_reply(403, url.authority + " is denied: invalid-name");
   }
@@ -55,10 +53,10 @@ struct Proxy {
 
 }  // namespace
 
-http::Service make_proxy(record::Ledger& ledger, std::string_view password, std::uint16_t own_port,
-                         http::Service own_service) {
-  return Proxy{ledger, policy::basic_authorization("pvisor:" + std::string(password)), own_port,
+HttpService make_proxy(record::Ledger& ledger, std::string_view password, std::uint16_t own_port,
+                       HttpService own_service) {
+  return Proxy{ledger, basic_authorization("pvisor:" + std::string(password)), own_port,
                std::move(own_service)};
 }
 
-}  // namespace pvisor::proxy
+}  // namespace pvisor::engine

@@ -7,16 +7,16 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/engine/resolver/resolver.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 namespace {
 
-Resolver::Result to_result(int status, Bytes reply, wire::DnsType type) {
-  if (status == ARES_ENOTFOUND) return {{wire::DnsCode::no_such_name}};
+Resolver::Result to_result(int status, Bytes reply, DnsType type) {
+  if (status == ARES_ENOTFOUND) return {{DnsCode::no_such_name}};
   if (status == ARES_ENODATA) return {};
-  if (status != ARES_SUCCESS) return {{wire::DnsCode::server_failure}, ares_strerror(status)};
-  auto records = wire::parse_dns_records(reply, type);
-  if (!records) return {{wire::DnsCode::server_failure}, ares_strerror(ARES_EBADRESP)};
-  return {{wire::DnsCode::ok, std::move(*records)}};
+  if (status != ARES_SUCCESS) return {{DnsCode::server_failure}, ares_strerror(status)};
+  auto records = parse_dns_records(reply, type);
+  if (!records) return {{DnsCode::server_failure}, ares_strerror(ARES_EBADRESP)};
+  return {{DnsCode::ok, std::move(*records)}};
 }
 
 class AresResolver : public Resolver {
@@ -24,13 +24,13 @@ class AresResolver : public Resolver {
   explicit AresResolver(Reactor& reactor) : reactor_(reactor), timer_(reactor) {}
   ~AresResolver() override { close(); }
 
-  void configure(const dns::HostSettings& settings) override {
+  void configure(const control::ResolverSettings& settings) override {
     close();
     settings_ = settings;
     for (auto query = queries_.begin(); query != queries_.end();) send(*query++);
   }
 
-  void query(const std::string& name, wire::DnsType type, std::function<void(Result)> done) override {
+  void query(const std::string& name, DnsType type, std::function<void(Result)> done) override {
     Query& query = queries_.emplace_back(Query{this, name, type, std::move(done)});
     query.place = std::prev(queries_.end());
     send(query);
@@ -40,7 +40,7 @@ class AresResolver : public Resolver {
   struct Query {
     AresResolver* resolver;
     std::string name;
-    wire::DnsType type;
+    DnsType type;
     std::function<void(Result)> done;
     std::list<Query>::iterator place;
     bool asked_twice = false;
@@ -119,7 +119,7 @@ class AresResolver : public Resolver {
     // When a server rejects EDNS, c-ares stops using it, but repeats only the first of the queries under way.
     if (status == ARES_EFORMERR && !std::exchange(query.asked_twice, true)) return self.ask(query);
     Result result = to_result(status, {reply, static_cast<std::size_t>(size)}, query.type);
-    self.reactor_.post(self.lifeline_.guard(
+    self.reactor_.post(self.lifetime_.guard(
         [done = std::move(query.done), result = std::move(result)]() mutable { done(std::move(result)); }));
     self.queries_.erase(query.place);
   }
@@ -162,12 +162,12 @@ class AresResolver : public Resolver {
   }
 
   Reactor& reactor_;
-  dns::HostSettings settings_;
+  control::ResolverSettings settings_;
   ares_channel channel_ = nullptr;  // Made at the first query.
   std::list<Query> queries_;
   std::map<int, Socket> sockets_;
   Timer timer_;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
 }  // namespace
@@ -176,4 +176,4 @@ std::unique_ptr<Resolver> make_ares_resolver(Reactor& reactor) {
   return std::make_unique<AresResolver>(reactor);
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -1,6 +1,6 @@
 #include "pvisor/engine/stack/datagram_session.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 DatagramSession::DatagramSession(Egress& egress, const Endpoint& destination, Guest guest, Callback leave)
     : egress_(egress),
@@ -86,4 +86,4 @@ void DatagramSession::end() {
   if (leave_) std::exchange(leave_, nullptr)();
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -2,24 +2,22 @@
 
 #include "flows.hpp"
 
-namespace pvisor::stack {
-
-using wire::Segment;
+namespace pvisor::engine {
 
 Flow::Flow(Flows& flows, const Segment& syn, Callback leave)
     : flows_(flows), syn_(syn), leave_(std::move(leave)) {
   syn_.payload = {};  // With Fast Open, the guest sends it again after the handshake.
   dial_ = flows.egress_.dial(syn.route.destination, policy::Transport::tcp_tunnel,
-                             [this](egress::Opened opened) { on_opened(std::move(opened)); });
+                             [this](Opened opened) { on_opened(std::move(opened)); });
 }
 
-void Flow::on_opened(egress::Opened opened) {
+void Flow::on_opened(Opened opened) {
   const Pending done = std::move(dial_);
   if (!opened.upstream) {
-    transmit(wire::reset_for(syn_));
+    transmit(reset_for(syn_));
     return leave();
   }
-  relay_.emplace(std::move(opened.upstream), static_cast<egress::Relay::Guest&>(*this));
+  relay_.emplace(std::move(opened.upstream), static_cast<Relay::Guest&>(*this));
   tcp_.emplace(static_cast<Tcp::Owner&>(*this), syn_, flows_.mtu_, flows_.egress_.budget());
   flows_.tick_later(*this);
 }
@@ -70,7 +68,7 @@ std::size_t Flow::room() {
   return 0;
 }
 
-void Flow::deliver(egress::Block block, std::size_t size, bool last) {
+void Flow::deliver(Block block, std::size_t size, bool last) {
   guests_turn_ = true;
   tcp_->offer_window(relay_->backlog());
   tcp_->write(std::move(block), size, last);
@@ -81,7 +79,7 @@ void Flow::on_advanced() {
   // In an exchange of requests and replies, the reply can carry the ACK. Well into an upload, the guest's
   // window is wide enough that few will do.
   const std::size_t owed = tcp_->unacknowledged_input();
-  const bool in_bulk = taken_unanswered_ > egress::Budget::largest_window && relay_->backlog() == 0;
+  const bool in_bulk = taken_unanswered_ > Budget::largest_window && relay_->backlog() == 0;
   if (owed > 0 && owed < (in_bulk ? tcp_->offered_window() / 4 : (may_delay_ack_ ? 1024 : 0))) {
     flows_.acknowledge_later(*this);
   } else {
@@ -139,4 +137,4 @@ void Flow::leave() {
   if (leave_) std::exchange(leave_, nullptr)();
 }
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

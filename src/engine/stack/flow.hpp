@@ -8,20 +8,20 @@
 #include "pvisor/engine/flow/relay.hpp"
 #include "tcp.hpp"
 
-namespace pvisor::stack {
+namespace pvisor::engine {
 
 class Flows;
 
 /// One TCP flow on a link, from its SYN. The SYN waits here, outside lwIP, until there is an upstream.
-class Flow final : Tcp::Owner, egress::Relay::Guest {
+class Flow final : Tcp::Owner, Relay::Guest {
  public:
   using Hook = boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
-  Flow(Flows& flows, const wire::Segment& syn, Callback leave);
+  Flow(Flows& flows, const Segment& syn, Callback leave);
 
   /// False if `segment` belongs to a later connection between the same ports. This flow then has let go of
   /// them.
-  bool input(const wire::Segment& segment);
+  bool input(const Segment& segment);
   void advance();
   void tick();
   void acknowledge();
@@ -39,28 +39,28 @@ class Flow final : Tcp::Owner, egress::Relay::Guest {
   Instant owing_since;
 
  private:
-  void on_opened(egress::Opened opened);
+  void on_opened(Opened opened);
   void release_ports();
   void leave();
 
-  void transmit(const wire::Segment& segment) override;
+  void transmit(const Segment& segment) override;
   void on_data(Bytes data) override;
   void on_fin() override;
   void on_reset() override { relay_->guest_reset(); }
 
   std::size_t room() override;
-  void deliver(egress::Block block, std::size_t size, bool last) override;
+  void deliver(Block block, std::size_t size, bool last) override;
   void deliver_end() override { tcp_->finish(); }
   bool caught_up() override { return !tcp_->awaits_guest(); }
   void on_advanced() override;
   void on_ended(bool reset) override;
 
   Flows& flows_;
-  wire::Segment syn_;
+  Segment syn_;
   Callback leave_;
   Pending dial_;
   std::optional<Tcp> tcp_;
-  std::optional<egress::Relay> relay_;
+  std::optional<Relay> relay_;
   std::size_t taken_in_turn_ = 0;
   bool has_ports_ = true;
   bool guests_turn_ = true;  // It has sent no data since the upstream last did.
@@ -69,4 +69,4 @@ class Flow final : Tcp::Owner, egress::Relay::Guest {
   std::size_t taken_unanswered_ = 0;
 };
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

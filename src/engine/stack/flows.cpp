@@ -1,12 +1,12 @@
 #include "flows.hpp"
 
-namespace pvisor::stack {
+namespace pvisor::engine {
 
 using namespace std::chrono_literals;
 
 constexpr auto shortest_ack_delay = 2ms;
 
-Flows::Flows(egress::Egress& egress, const Link& link, std::uint16_t mtu, Transmit transmit)
+Flows::Flows(Egress& egress, const Link& link, std::uint16_t mtu, Transmit transmit)
     : egress_(egress),
       link_(link),
       mtu_(mtu),
@@ -16,13 +16,13 @@ Flows::Flows(egress::Egress& egress, const Link& link, std::uint16_t mtu, Transm
       probe_(egress.reactor()),
       all_(egress.reactor()) {}
 
-void Flows::input(const wire::Segment& segment) {
+void Flows::input(const Segment& segment) {
   const auto known = by_route_.find(segment.route);
   if (known != by_route_.end() && known->second->input(segment)) return;
   if (segment.opens() && opening_) {
     by_route_[segment.route] = &all_.add(*this, segment);
-  } else if (!segment.has(wire::Segment::rst)) {
-    transmit_(wire::reset_for(segment));
+  } else if (!segment.has(Segment::rst)) {
+    transmit_(reset_for(segment));
   }
 }
 
@@ -67,4 +67,4 @@ void Flows::probe_later(Flow& flow) {
   if (!probe_.running()) probe_.start(30s, [this] { half_closed_.drain(&Flow::probe); });
 }
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

@@ -4,20 +4,20 @@
 
 #include "flow.hpp"
 #include "pvisor/engine/stack/link.hpp"
-#include "pvisor/event/roster.hpp"
+#include "pvisor/event/task_set.hpp"
 #include "route_hash.hpp"
 
-namespace pvisor::stack {
+namespace pvisor::engine {
 
 /// One link's TCP flows, and when each is next worked on. A flow that waits for nothing is on no list, and
 /// an empty list has no timer.
 class Flows {
  public:
-  using Transmit = std::function<void(const wire::Segment&)>;
+  using Transmit = std::function<void(const Segment&)>;
 
-  Flows(egress::Egress& egress, const Link& link, std::uint16_t mtu, Transmit transmit);
+  Flows(Egress& egress, const Link& link, std::uint16_t mtu, Transmit transmit);
 
-  void input(const wire::Segment& segment);
+  void input(const Segment& segment);
   /// Passes on what the turn's segments brought.
   void end_turn();
   void on_relief();
@@ -69,7 +69,7 @@ class Flows {
   void send_delayed_acks();
   void probe_later(Flow& flow);
 
-  egress::Egress& egress_;
+  Egress& egress_;
   const Link& link_;
   std::uint16_t mtu_;
   Transmit transmit_;
@@ -83,8 +83,8 @@ class Flows {
   Timer tick_;
   Timer ack_delay_;
   Timer probe_;
-  std::unordered_map<wire::Route, Flow*, RouteHash> by_route_;
-  Roster<Flow> all_;  // A flow outlives its ports while its last bytes go upstream.
+  std::unordered_map<Route, Flow*, RouteHash> by_route_;
+  TaskSet<Flow> all_;  // A flow outlives its ports while its last bytes go upstream.
 };
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

@@ -8,7 +8,7 @@
 #include "pvisor/os/sockets.hpp"
 #include "turn_buffer.hpp"
 
-namespace pvisor::stack {
+namespace pvisor::engine {
 namespace {
 
 constexpr std::size_t length_size = 4;
@@ -57,9 +57,9 @@ class StreamLink final : public Link {
     return false;
   }
 
-  bool send(wire::Headers headers, Bytes payload) override {
+  bool send(Headers headers, Bytes payload) override {
     headers.complete_checksum({&payload, 1});
-    return enqueue(guest_mac_, wire::EtherType::ipv4, headers.bytes(), payload);
+    return enqueue(guest_mac_, EtherType::ipv4, headers.bytes(), payload);
   }
 
   bool congested() const override { return unsent_.size() >= congested_at; }
@@ -69,43 +69,41 @@ class StreamLink final : public Link {
   static constexpr std::size_t full_at = std::size_t{4} << 20;
 
   bool take(Bytes bytes) {
-    const auto frame = wire::parse_ethernet(bytes);
+    const auto frame = parse_ethernet(bytes);
     if (!frame) return false;
-    if (frame->type == wire::EtherType::arp) {
-      if (const auto reply = wire::arp_reply_for(frame->payload))
-        enqueue(frame->source, frame->type, *reply, {});
+    if (frame->type == EtherType::arp) {
+      if (const auto reply = arp_reply_for(frame->payload)) enqueue(frame->source, frame->type, *reply, {});
       return true;
     }
-    const auto packet =
-        frame->type == wire::EtherType::ipv4 ? wire::parse_ipv4(frame->payload) : std::nullopt;
-    if (!packet || !wire::checksums_hold(*packet)) return false;
+    const auto packet = frame->type == EtherType::ipv4 ? parse_ipv4(frame->payload) : std::nullopt;
+    if (!packet || !checksums_hold(*packet)) return false;
     guest_mac_ = frame->source;
     if (!answer_dhcp(*packet)) receiver_->on_packet(*packet);
     return true;
   }
 
-  bool answer_dhcp(const wire::Ipv4Packet& packet) {
+  bool answer_dhcp(const Ipv4Packet& packet) {
     const auto datagram =
-        packet.protocol == wire::Protocol::udp && !packet.fragment ? wire::parse_udp(packet) : std::nullopt;
-    if (!datagram || datagram->route.destination.port != wire::dhcp_server_port) return false;
-    if (const auto reply = wire::dhcp_reply_for(datagram->payload, mtu_)) {
-      const wire::Route to_all{{guest_network::router, wire::dhcp_server_port},
-                               {IpAddress(0xffffffff), wire::dhcp_client_port}};
-      send(wire::Headers::udp(to_all, reply->size()), *reply);
+        packet.protocol == Protocol::udp && !packet.fragment ? parse_udp(packet) : std::nullopt;
+    if (!datagram || datagram->route.destination.port != dhcp_server_port) return false;
+    if (const auto reply = dhcp_reply_for(datagram->payload, mtu_)) {
+      const Route to_all{{guest_network::router, dhcp_server_port},
+                         {IpAddress(0xffffffff), dhcp_client_port}};
+      send(Headers::udp(to_all, reply->size()), *reply);
     }
     return true;
   }
 
-  bool enqueue(const wire::MacAddress& to, wire::EtherType type, Bytes head, Bytes payload) {
+  bool enqueue(const MacAddress& to, EtherType type, Bytes head, Bytes payload) {
     if (!socket_ || unsent_.size() >= full_at) return false;
     std::array<std::uint8_t, length_size> length{};
-    store_u32(length, 0, wire::ethernet_header_size + head.size() + payload.size());
+    store_u32(length, 0, ethernet_header_size + head.size() + payload.size());
     unsent_.append(length);
-    unsent_.append(wire::ethernet_header(to, type));
+    unsent_.append(ethernet_header(to, type));
     unsent_.append(head);
     unsent_.append(payload);
     // All the frames of one turn of the reactor leave in one write.
-    if (!std::exchange(flush_due_, true)) reactor_.post(lifeline_.guard([this] { flush(); }));
+    if (!std::exchange(flush_due_, true)) reactor_.post(lifetime_.guard([this] { flush(); }));
     return true;
   }
 
@@ -132,12 +130,12 @@ class StreamLink final : public Link {
   Watch socket_;
   std::uint16_t mtu_;
   Receiver* receiver_ = nullptr;
-  wire::MacAddress guest_mac_ = wire::broadcast_mac;
+  MacAddress guest_mac_ = broadcast_mac;
   ByteString partial_;  // The start of a frame whose end has not arrived.
   ByteQueue unsent_;
   bool flush_due_ = false;
   Timer release_;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
 }  // namespace
@@ -146,4 +144,4 @@ std::unique_ptr<Link> make_stream_link(Reactor& reactor, Fd socket, std::uint16_
   return std::make_unique<StreamLink>(reactor, std::move(socket), mtu);
 }
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

@@ -11,13 +11,11 @@
 /// lwIP asks for its timer when a connection appears. Ours runs only for those that wait for the guest.
 extern "C" void tcp_timer_needed() {}
 
-namespace pvisor::stack {
+namespace pvisor::engine {
 
-using wire::Segment;
-
-static_assert(TCP_MSS + wire::ipv4_header_size + wire::tcp_header_size == guest_network::largest_mtu);
-static_assert(TCP_WND <= egress::Budget::largest_window && TCP_WND <= (0xffffU << TCP_RCV_SCALE));
-static_assert(TCP_SND_BUF >= egress::Budget::largest_window + egress::Block::bulk_size);
+static_assert(TCP_MSS + ipv4_header_size + tcp_header_size == guest_network::largest_mtu);
+static_assert(TCP_WND <= Budget::largest_window && TCP_WND <= (0xffffU << TCP_RCV_SCALE));
+static_assert(TCP_SND_BUF >= Budget::largest_window + Block::bulk_size);
 static_assert(TCP_SND_QUEUELEN < TCP_SNDQUEUELEN_OVERFLOW);
 static_assert(TCP_SLOW_INTERVAL == Tcp::tick_interval.count());
 
@@ -52,9 +50,9 @@ struct Lwip {
 
   static err_t output(netif* /*interface*/, pbuf* packet, const ip4_addr_t* /*next_hop*/) noexcept {
     Reader header(bytes_of(packet));
-    header.take(wire::ipv4_header_size + 4);
+    header.take(ipv4_header_size + 4);
     Segment segment{.sequence = header.u32(), .acknowledged = header.u32()};
-    const std::size_t options = std::size_t{header.u8()} / 16 * 4 - wire::tcp_header_size;
+    const std::size_t options = std::size_t{header.u8()} / 16 * 4 - tcp_header_size;
     segment.flags = header.u8();
     segment.window = header.u16();
     header.take(4 + options);
@@ -112,12 +110,12 @@ class Tcp::Turn {
   Tcp& tcp_;
 };
 
-Tcp::Tcp(Owner& owner, const Segment& syn, std::uint16_t mtu, egress::Budget& budget)
+Tcp::Tcp(Owner& owner, const Segment& syn, std::uint16_t mtu, Budget& budget)
     : owner_(owner),
       route_(syn.route),
       budget_(budget),
       charge_(budget),
-      own_mss_(static_cast<std::uint16_t>(mtu - wire::ipv4_header_size - wire::tcp_header_size)),
+      own_mss_(static_cast<std::uint16_t>(mtu - ipv4_header_size - tcp_header_size)),
       guest_mss_(std::clamp<std::uint16_t>(syn.mss.value_or(0), 536, own_mss_)) {
   tcp_pcb* listener = Lwip::get().listener;
   const Turn turn(*this);
@@ -145,8 +143,8 @@ Tcp::~Tcp() {
 
 /// lwIP gets a header that we built from checked values, never the guest's own, and the payload in place.
 void Tcp::feed(const Segment& segment) {
-  alignas(4) std::array<std::uint8_t, wire::tcp_header_size + 8> header{};
-  const wire::Headers built = wire::Headers::tcp(segment, 0);
+  alignas(4) std::array<std::uint8_t, tcp_header_size + 8> header{};
+  const Headers built = Headers::tcp(segment, 0);
   std::copy(built.transport().begin(), built.transport().end(), header.begin());
 
   std::array<pbuf_custom, 2> parts{};
@@ -188,11 +186,11 @@ void Tcp::input(Segment segment) {
   if (finish_due_) finish();
 }
 
-void Tcp::output(Segment segment, wire::Pieces payload) {
+void Tcp::output(Segment segment, Pieces payload) {
   segment.route = route_.reversed();
   if (segment.has(Segment::syn)) segment.mss = own_mss_;
   acknowledged_ = segment.acknowledged;
-  std::size_t left = wire::total_size(payload);
+  std::size_t left = total_size(payload);
   if (left == 0) return owner_.transmit(segment);
 
   const std::uint8_t last_flags = segment.flags;
@@ -221,7 +219,7 @@ std::size_t Tcp::room() const {
   return room >= std::min<std::size_t>(guest_mss_, largest_guest_window_ / 2) ? room : 0;
 }
 
-void Tcp::write(egress::Block block, std::size_t size, bool last) {
+void Tcp::write(Block block, std::size_t size, bool last) {
   if (closed()) return;
   // A few bytes are copied, so that they don't pin a whole block.
   const bool lend = size >= block.capacity() / 4;
@@ -313,4 +311,4 @@ void Tcp::tidy() {
   charge_.set(queued + lent_slack_ + (closed() ? 0 : pcb_->snd_queuelen * cost_of_a_pbuf));
 }
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

@@ -8,7 +8,7 @@
 
 struct tcp_pcb;
 
-namespace pvisor::stack {
+namespace pvisor::engine {
 
 /// The router's end of one TCP connection, in lwIP. Nothing else sees lwIP.
 ///
@@ -19,7 +19,7 @@ class Tcp {
   /// Called from inside lwIP. Each takes a note and leaves.
   class Owner {
    public:
-    virtual void transmit(const wire::Segment& segment) = 0;
+    virtual void transmit(const Segment& segment) = 0;
     /// `data` is part of the segment given to `input`.
     virtual void on_data(Bytes data) = 0;
     virtual void on_fin() = 0;
@@ -29,17 +29,17 @@ class Tcp {
     ~Owner() = default;
   };
 
-  /// Answers `syn`.
-  Tcp(Owner& owner, const wire::Segment& syn, std::uint16_t mtu, egress::Budget& budget);
+  /// DnsAnswers `syn`.
+  Tcp(Owner& owner, const Segment& syn, std::uint16_t mtu, Budget& budget);
   Tcp(const Tcp&) = delete;
   ~Tcp();
 
-  void input(wire::Segment segment);
+  void input(Segment segment);
 
   /// How much `write` can send at once. What can't be sent yet stays in the upstream's socket.
   std::size_t room() const;
   /// The `last` write waits for `finish`, to carry the FIN.
-  void write(egress::Block block, std::size_t size, bool last);
+  void write(Block block, std::size_t size, bool last);
   void finish();
   void reset();
 
@@ -65,19 +65,19 @@ class Tcp {
   class Turn;
 
   struct Lent {
-    egress::Block block;
+    Block block;
     std::size_t size;
     std::uint64_t end;  // In the stream.
   };
 
-  void feed(const wire::Segment& segment);
-  void output(wire::Segment segment, wire::Pieces payload);
+  void feed(const Segment& segment);
+  void output(Segment segment, Pieces payload);
   void tidy();
 
   Owner& owner_;
-  wire::Route route_;  // As the guest's packets name it.
-  egress::Budget& budget_;
-  egress::Budget::Charge charge_;
+  Route route_;  // As the guest's packets name it.
+  Budget& budget_;
+  Budget::Charge charge_;
   tcp_pcb* pcb_ = nullptr;
   std::list<Lent> lent_;  // lwIP sends from these in place.
   std::size_t lent_slack_ = 0;
@@ -90,4 +90,4 @@ class Tcp {
   bool finish_due_ = false;
 };
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

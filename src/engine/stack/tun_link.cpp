@@ -6,7 +6,7 @@
 #include "pvisor/engine/stack/link.hpp"
 #include "turn_buffer.hpp"
 
-namespace pvisor::stack {
+namespace pvisor::engine {
 namespace {
 
 /// struct virtio_net_hdr. The kernel's header for it is not valid C++.
@@ -46,7 +46,7 @@ class TunLink final : public Link {
       Reader frame(space.first(static_cast<std::size_t>(size)));
       space = space.subspan(static_cast<std::size_t>(size));
       frame.take(sizeof(OffloadHeader));
-      if (const auto packet = wire::parse_ipv4(frame.rest())) {
+      if (const auto packet = parse_ipv4(frame.rest())) {
         receiver_->on_packet(*packet);
       } else {
         receiver_->on_unsupported();
@@ -61,13 +61,13 @@ class TunLink final : public Link {
     return error == 0;
   }
 
-  bool send(wire::Headers headers, Bytes payload) override {
+  bool send(Headers headers, Bytes payload) override {
     OffloadHeader offload;
-    if (headers.protocol() == wire::Protocol::icmp) {
+    if (headers.protocol() == Protocol::icmp) {
       headers.complete_checksum({&payload, 1});
     } else {
       offload = {.flags = OffloadHeader::needs_checksum,
-                 .checksum_start = wire::ipv4_header_size,
+                 .checksum_start = ipv4_header_size,
                  .checksum_offset = static_cast<std::uint16_t>(headers.checksum_offset())};
     }
     const std::array parts{iovec{&offload, sizeof offload},
@@ -91,4 +91,4 @@ std::unique_ptr<Link> make_tun_link(Reactor& reactor, Fd device) {
   return std::make_unique<TunLink>(reactor, std::move(device));
 }
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

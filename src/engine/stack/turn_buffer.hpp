@@ -6,7 +6,7 @@
 #include "pvisor/base/limits.hpp"
 #include "pvisor/event/reactor.hpp"
 
-namespace pvisor::stack {
+namespace pvisor::engine {
 
 /// The largest packet, with any link's framing.
 constexpr std::size_t largest_frame = 65535 + 64;
@@ -17,4 +17,4 @@ inline MutableBytes turn_buffer(const Reactor& reactor) {
   return MutableBytes(buffer).first((reactor.is_shared() ? short_turn : long_turn) + largest_frame);
 }
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

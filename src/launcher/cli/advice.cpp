@@ -6,7 +6,7 @@
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/os/files.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 /// Any socket may be a way out, so only those of services that are known to be narrow are proposed.
@@ -26,7 +26,7 @@ std::string Remedy::to_flag() const {
   return fmt::format("--{}{}{}", flag, target.starts_with('-') ? "=" : " ", shell_quote(target));
 }
 
-std::optional<Remedy> remedy_for(const record::Target& target) {
+std::optional<Remedy> remedy_for(const record::TargetStats& target) {
   if (target.denied_for(Reason::unix_socket))
     return is_narrow_socket(target.host) ? std::optional(Remedy{"allow-unix", target.host}) : std::nullopt;
   const auto host = policy::Host::parse(target.host);
@@ -41,7 +41,7 @@ std::optional<Remedy> remedy_for(const record::Target& target) {
   return std::nullopt;
 }
 
-std::string reasons_of(const record::Target& target) {
+std::string reasons_of(const record::TargetStats& target) {
   Strings reasons;
   for (const auto& entry : target.reasons) reasons.push_back(entry.first);
   const bool names_rule =
@@ -49,12 +49,12 @@ std::string reasons_of(const record::Target& target) {
   return join(reasons, ", ") + (names_rule ? " by " + target.denied_by : "");
 }
 
-std::vector<const record::Target*> denied_targets(const record::Metrics& metrics) {
-  std::vector<const record::Target*> denied;
+std::vector<const record::TargetStats*> denied_targets(const record::Metrics& metrics) {
+  std::vector<const record::TargetStats*> denied;
   for (const auto& entry : metrics.targets) {
     if (entry.second.denied > 0) denied.push_back(&entry.second);
   }
-  std::ranges::stable_sort(denied, std::greater(), &record::Target::denied);
+  std::ranges::stable_sort(denied, std::greater(), &record::TargetStats::denied);
   return denied;
 }
 
@@ -64,7 +64,7 @@ void summarize_denials(const record::RunRecord& record) {
   if (denied.empty()) return;
   Table table;
   Strings flags;
-  for (const record::Target* target : std::span(denied).first(std::min(denied.size(), most_shown))) {
+  for (const record::TargetStats* target : std::span(denied).first(std::min(denied.size(), most_shown))) {
     table.push_back({"", target->to_string(), fmt::format("{}x", target->denied), reasons_of(*target)});
     if (const auto remedy = remedy_for(*target); remedy && !contains(flags, remedy->to_flag()))
       flags.push_back(remedy->to_flag());
@@ -81,4 +81,4 @@ void summarize_denials(const record::RunRecord& record) {
   write_all(STDERR_FILENO, text);
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

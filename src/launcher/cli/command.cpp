@@ -5,7 +5,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/places.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 
 Strings Arguments::values(std::string_view flag) const {
   Strings found;
@@ -20,9 +20,9 @@ std::optional<std::string> Arguments::last(std::string_view flag) const {
   return found.empty() ? std::nullopt : std::optional(found.back());
 }
 
-config::Settings Arguments::settings() const {
-  config::Settings settings;
-  for (const std::string& file : values("config")) config::load_config(file, settings);
+Settings Arguments::settings() const {
+  Settings settings;
+  for (const std::string& file : values("config")) load_config(file, settings);
   const Path folder = std::filesystem::current_path();
   for (const auto& entry : flags) {
     if (entry.first.setting == nullptr) continue;
@@ -39,7 +39,7 @@ record::RunFolder Arguments::run() const {
 std::vector<Flag> Command::flags() const {
   std::vector<Flag> all = own_flags;
   if (scope) all.push_back({"config", "FILE", "Read settings from a TOML file. Flags add to its lists"});
-  for (const config::Option& option : config::options()) {
+  for (const Option& option : options()) {
     if (scope && option.scope <= *scope && !option.flag.empty())
       all.push_back({option.flag, option.value_name, option.help, option.alias, &option});
   }
@@ -119,4 +119,4 @@ const std::vector<Command>& commands() {
   return all;
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

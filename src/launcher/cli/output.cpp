@@ -7,7 +7,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/places.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 
 int print(std::string_view text) {
   return check(write_all(STDOUT_FILENO, text) ? 0 : -1, "write to standard output");
@@ -53,19 +53,19 @@ std::string format_events(std::string_view lines, bool denied_only, bool as_json
   std::string text;
   for (const std::string_view line : split(lines, "\n")) {
     const Event event = Event::parse(line);
-    if (denied_only && event.verdict != Event::Verdict::denied && event.kind != Event::Kind::dropped)
+    if (denied_only && event.verdict != Event::Outcome::denied && event.kind != Event::Kind::dropped)
       continue;
     if (as_json) {
       text.append(line) += '\n';
       continue;
     }
     std::string description = printable(event.describe());
-    if (event.verdict != Event::Verdict::allowed)
+    if (event.verdict != Event::Outcome::allowed)
       description =
-          paint(description, event.verdict == Event::Verdict::denied ? Colour::red : Colour::yellow);
+          paint(description, event.verdict == Event::Outcome::denied ? Colour::red : Colour::yellow);
     text += fmt::format("{} {}\n", format_time(event.time_unix_ms).substr(11), description);
   }
   return text;
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

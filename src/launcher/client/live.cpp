@@ -3,7 +3,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 std::unique_ptr<Channel> call_run(Reactor& reactor, const record::RunFolder& folder) {
   Fd socket = connect_to_path(folder.socket());
@@ -21,4 +21,4 @@ record::RunRecord current_record(const record::RunFolder& folder) {
   return folder.load();
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

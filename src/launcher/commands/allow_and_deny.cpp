@@ -2,15 +2,13 @@
 #include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/client/live.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
-
-using launch::LiveKind;
 
 template <LiveKind kind>
 int change(const Arguments& arguments) {
   Reactor reactor;
-  const auto run = launch::call_run(reactor, arguments.run());
+  const auto run = call_run(reactor, arguments.run());
   run->send(kind, arguments.operands[1]);
   const auto reply = run->await(std::chrono::seconds(10));
   if (!reply) fail("the run has not answered; if it is suspended, the change applies when it goes on");
@@ -40,4 +38,4 @@ Command deny_command() {
           .run = change<LiveKind::deny>};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

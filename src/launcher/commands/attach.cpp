@@ -3,7 +3,7 @@
 #include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/run/launch.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 int attach(const Arguments& arguments) {
@@ -15,9 +15,9 @@ int attach(const Arguments& arguments) {
   if (id == 0 || id > INT32_MAX)
     fail("--pid: '{}' is not a process id; `podman inspect -f '{{{{.State.Pid}}}}' NAME` prints one",
          *process);
-  const config::Settings settings = arguments.settings();
-  const record::RunRecord record = socket ? launch::attach_to_socket(settings, *socket)
-                                          : launch::attach_to_process(settings, static_cast<pid_t>(id));
+  const Settings settings = arguments.settings();
+  const record::RunRecord record =
+      socket ? attach_to_socket(settings, *socket) : attach_to_process(settings, static_cast<pid_t>(id));
   if (!settings.quiet) summarize_denials(record);
   return record.exit_code.value();
 }
@@ -30,8 +30,8 @@ Command attach_command() {
           .example = "pvisor attach --allow example.com:443 --socket net.sock",
           .own_flags = {{"socket", "PATH", "Listen here for one VMM, as for QEMU's -netdev stream"},
                         {"pid", "PID", "A process in a container that has no network"}},
-          .scope = config::Option::Scope::attach,
+          .scope = Option::Scope::attach,
           .run = attach};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

@@ -4,7 +4,7 @@
 #include "pvisor/launcher/commands/cli.hpp"
 #include "pvisor/os/process.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 std::string overview() {
@@ -48,7 +48,7 @@ int without_command(const Strings& words) {
 
 }  // namespace
 
-int main(const Strings& arguments) {
+int dispatch(const Strings& arguments) {
   Strings words = arguments;
   if (words.size() > 1 && words[0] == "help") {
     words.erase(words.begin());
@@ -70,4 +70,4 @@ int main(const Strings& arguments) {
   }
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

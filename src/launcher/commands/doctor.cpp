@@ -4,14 +4,14 @@
 #include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 int doctor(const Arguments& arguments) {
   Json list = Json::array();
   Table table;
   bool can_enforce = false;
-  for (const launch::Finding& finding : launch::examine_host()) {
+  for (const Finding& finding : examine_host()) {
     can_enforce |= finding.name == "host" && finding.works;
     list.push_back({{"kind", finding.kind},
                     {"name", finding.name},
@@ -36,4 +36,4 @@ Command doctor_command() {
           .run = doctor};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

@@ -4,7 +4,7 @@
 #include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 /// The words that a flag takes, if it takes one of a few.
@@ -124,4 +124,4 @@ Command generate_command() {
           .run = generate};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

@@ -6,7 +6,7 @@
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/os/places.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 Json summary_of(const record::RunRecord& run) {
@@ -65,4 +65,4 @@ Command list_command() {
           .run = list};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

@@ -6,12 +6,12 @@
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/client/live.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 int logs(const Arguments& arguments) {
   const record::RunFolder folder = arguments.run();
-  if (folder.is_live()) launch::current_record(folder);  // This has the engine report what it has.
+  if (folder.is_live()) current_record(folder);  // This has the engine report what it has.
   const Fd file(
       check(open(folder.events().c_str(), O_RDONLY | O_CLOEXEC), "open {}", folder.events().native()));
   std::string unshown;
@@ -42,4 +42,4 @@ Command logs_command() {
       .run = logs};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

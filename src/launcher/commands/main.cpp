@@ -12,5 +12,5 @@ int main(int count, char** arguments) {
     if (fcntl(stream, F_GETFD) < 0) pvisor::silence(stream);
   }
   std::signal(SIGCHLD, SIG_DFL);  // Ignored, it would lose every child's exit code.
-  return pvisor::cli::main({arguments + std::min(count, 1), arguments + count});
+  return pvisor::launcher::dispatch({arguments + std::min(count, 1), arguments + count});
 }

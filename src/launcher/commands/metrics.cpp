@@ -4,7 +4,7 @@
 #include "pvisor/launcher/client/live.hpp"
 #include "pvisor/os/places.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 std::string label_value(std::string_view text) { return escape(printable(text), "\"\\"); }
@@ -12,7 +12,7 @@ std::string label_value(std::string_view text) { return escape(printable(text), 
 int metrics(const Arguments& /*arguments*/) {
   std::vector<record::RunRecord> live;
   for (const record::RunFolder& folder : record::Store(places::runs()).all()) {
-    if (folder.is_live() && folder.has_record()) live.push_back(launch::current_record(folder));
+    if (folder.is_live() && folder.has_record()) live.push_back(current_record(folder));
   }
   std::string text = fmt::format(
       "# HELP pvisor_live_runs Runs that are live now\n# TYPE pvisor_live_runs gauge\npvisor_live_runs {}\n",
@@ -39,4 +39,4 @@ Command metrics_command() {
           .run = metrics};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

@@ -4,7 +4,7 @@
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/policy/judge.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 policy::Destination destination_in(const Arguments& arguments) {
@@ -35,10 +35,10 @@ std::vector<IpAddress> addresses_for(const policy::Host& host, const Arguments& 
 }
 
 int check_policy(const Arguments& arguments) {
-  const policy::Judge judge(config::effective_policy(arguments.settings(), std::filesystem::current_path()));
+  const policy::Judge judge(effective_policy(arguments.settings(), std::filesystem::current_path()));
   const policy::Destination destination = destination_in(arguments);
   const std::vector<IpAddress> given = addresses_for(destination.host, arguments);
-  const auto [verdict, survivors] = judge.decide(destination, given, egress::list_own_addresses());
+  const auto [verdict, survivors] = judge.decide(destination, given, list_own_addresses());
   Strings addresses;
   for (const IpAddress address : survivors) addresses.push_back(address.to_string());
 
@@ -72,10 +72,10 @@ Command policy_check_command() {
           .own_flags = {{"resolves-to", "IP", "Judge the name as if it had this address"},
                         {"transport", "tcp_tunnel|http|https|udp", "Default tcp_tunnel"},
                         json_flag},
-          .scope = config::Option::Scope::policy,
+          .scope = Option::Scope::policy,
           .least_operands = 1,
           .most_operands = 1,
           .run = check_policy};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

@@ -3,18 +3,17 @@
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/config/presets.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 int presets(const Arguments& arguments) {
-  const auto chosen = arguments.operands.empty()
-                          ? config::all_presets()
-                          : std::vector{config::find_preset(lowercase(arguments.operands[0]))};
+  const auto chosen =
+      arguments.operands.empty() ? all_presets() : std::vector{find_preset(lowercase(arguments.operands[0]))};
   Table table;
-  for (const config::Preset& preset : chosen) {
+  for (const Preset& preset : chosen) {
     table.push_back({preset.name, preset.description});
     try {
-      for (const policy::Rule& rule : config::rules_of(preset, std::filesystem::current_path())) {
+      for (const policy::Rule& rule : rules_of(preset, std::filesystem::current_path())) {
         table.push_back({"", "  " + policy::spell_target(rule.host.to_string(),
                                                          rule.ports.empty() ? 0 : rule.ports[0], false)});
       }
@@ -36,4 +35,4 @@ Command policy_presets_command() {
           .run = presets};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

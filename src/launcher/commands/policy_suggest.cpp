@@ -8,7 +8,7 @@
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/client/live.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 /// A JSON string is a TOML one too, as long as it has no surrogates. What we quote is ASCII.
@@ -54,7 +54,7 @@ std::string wildcards_for(const Uses& uses) {
 
 std::string denied_in(const record::Metrics& metrics) {
   std::string text;
-  for (const record::Target* target : denied_targets(metrics)) {
+  for (const record::TargetStats* target : denied_targets(metrics)) {
     const auto remedy = remedy_for(*target);
     const std::string place =
         remedy
@@ -69,7 +69,7 @@ std::string denied_in(const record::Metrics& metrics) {
 }
 
 int suggest(const Arguments& arguments) {
-  const record::RunRecord run = launch::current_record(arguments.run());
+  const record::RunRecord run = current_record(arguments.run());
   const record::Metrics& metrics = run.network_interception_metrics;
   Uses ordinary;
   Uses on_private_addresses;
@@ -108,4 +108,4 @@ Command policy_suggest_command() {
           .run = suggest};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

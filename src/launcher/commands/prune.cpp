@@ -3,7 +3,7 @@
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/os/places.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 int prune(const Arguments& arguments) {
@@ -14,7 +14,7 @@ int prune(const Arguments& arguments) {
   if (arguments.has("all") && (keep_text || age_text))
     fail("--all removes every finished run; leave it out to keep some");
   Duration age = keep_text || arguments.has("all") ? Duration::zero() : std::chrono::days(30);
-  if (age_text) age = at_place("--older-than", [&] { return config::parse_duration(*age_text); });
+  if (age_text) age = at_place("--older-than", [&] { return parse_duration(*age_text); });
 
   const std::int64_t cutoff = unix_ms() - std::chrono::duration_cast<std::chrono::milliseconds>(age).count();
   const bool dry_run = arguments.has("dry-run");
@@ -41,4 +41,4 @@ Command prune_command() {
           .run = prune};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

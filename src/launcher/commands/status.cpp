@@ -5,7 +5,7 @@
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/client/live.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
 
 using record::RunRecord;
@@ -77,14 +77,14 @@ void add_counters(Table& table, const record::Counters& counts) {
 
 std::string targets_of(const record::Metrics& metrics) {
   constexpr std::size_t most_shown = 30;
-  std::vector<const record::Target*> targets;
+  std::vector<const record::TargetStats*> targets;
   for (const auto& entry : metrics.targets) targets.push_back(&entry.second);
   if (targets.empty()) return {};
-  std::ranges::stable_sort(targets, std::greater(), [](const record::Target* target) {
+  std::ranges::stable_sort(targets, std::greater(), [](const record::TargetStats* target) {
     return std::pair(target->allowed, target->denied);
   });
   Table table{{"TARGET", "ALLOWED", "DENIED", "SENT", "RECEIVED", "NOTE"}};
-  for (const record::Target* target : std::span(targets).first(std::min(targets.size(), most_shown))) {
+  for (const record::TargetStats* target : std::span(targets).first(std::min(targets.size(), most_shown))) {
     Strings notes{reasons_of(*target), target->error, target->address_hidden ? "final address hidden" : ""};
     std::erase(notes, "");
     table.push_back({target->to_string(), std::to_string(target->allowed), std::to_string(target->denied),
@@ -97,7 +97,7 @@ std::string targets_of(const record::Metrics& metrics) {
 }
 
 int status(const Arguments& arguments) {
-  const RunRecord run = launch::current_record(arguments.run());
+  const RunRecord run = current_record(arguments.run());
   if (arguments.has("json")) return print(to_text(run));
   Table table{{"Run", run.run_id + (run.name ? " " + *run.name : "")},
               {"Command", format_command(run.command)},
@@ -121,4 +121,4 @@ Command status_command() {
           .run = status};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

@@ -9,16 +9,14 @@
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/client/live.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 namespace {
-
-using launch::LiveKind;
 
 /// Shows a run's events, and puts its questions one at a time. Events wait while a question is on the screen,
 /// so that the workload can't scroll it away.
 class Watcher {
  public:
-  explicit Watcher(const record::RunFolder& folder) : run_(launch::call_run(reactor_, folder)) {
+  explicit Watcher(const record::RunFolder& folder) : run_(call_run(reactor_, folder)) {
     run_->send(LiveKind::watch);
     run_->listen([this](const Message& message) { on_message(message); }, [this] { reactor_.stop(); });
   }
@@ -93,7 +91,7 @@ class Watcher {
 int watch(const Arguments& arguments) {
   const record::RunFolder folder = arguments.run();
   Watcher watcher(folder);
-  const record::RunRecord run = launch::current_record(folder);
+  const record::RunRecord run = current_record(folder);
   Table open;
   for (const auto& [key, target] : run.network_interception_metrics.targets) {
     if (target.active > 0) open.push_back({"", target.to_string(), fmt::format("{} open", target.active)});
@@ -114,4 +112,4 @@ Command watch_command() {
           .run = watch};
 }
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

@@ -2,13 +2,13 @@
 #include "pvisor/url/url.hpp"
 #include "values.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 namespace {
 
-policy::ModelRoute read_route(const Document& document, const toml::node& node) {
+control::ModelRoute read_route(const Document& document, const toml::node& node) {
   const toml::table& fields = document.table(
       node, "gateway.routes", spellings("name", "provider", "upstream", "api_key_env", "allow_private_ips"));
-  policy::ModelRoute route{.origin = document.place(node)};
+  control::ModelRoute route{.origin = document.place(node)};
   const auto read = [&](std::string_view key, auto use) {
     const std::string text = document.required_text(fields, key);
     document.at(fields.at(key), [&] { use(trim(text)); });
@@ -20,9 +20,9 @@ policy::ModelRoute read_route(const Document& document, const toml::node& node) 
     }
     route.models = models;
   });
-  read("provider", [&](std::string_view name) { route.provider = parse_choice<policy::Provider>(name); });
+  read("provider", [&](std::string_view name) { route.provider = parse_choice<control::Provider>(name); });
   read("upstream", [&](std::string_view text) {
-    const auto url = policy::Url::parse(text);
+    const auto url = Url::parse(text);
     if (!url || !url->host || url->credentials || printable(url->path) != url->path ||
         url->path.find_first_of("? ") != std::string::npos) {
       fail(
@@ -109,4 +109,4 @@ void load_config(const Path& file, Settings& settings) {
   }
 }
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

@@ -2,7 +2,7 @@
 
 #include "values.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 
 Document::Document(Path file, std::string_view content) : file_(std::move(file)) {
   if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff") || contains(content, '\0')) {
@@ -105,4 +105,4 @@ policy::Limit Document::limit(const toml::node& node) const {
   return limit;
 }
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

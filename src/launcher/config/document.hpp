@@ -8,7 +8,7 @@
 #include "pvisor/os/files.hpp"
 #include "pvisor/policy/rule.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 
 /// A TOML file, read so that each error has the file, the line and the fix.
 class Document {
@@ -48,4 +48,4 @@ class Document {
   toml::table root_;
 };
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

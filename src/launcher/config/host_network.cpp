@@ -7,7 +7,7 @@
 #include "pvisor/os/places.hpp"
 #include "pvisor/url/url.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 namespace {
 
 /// The lower-case one wins, as in curl.
@@ -16,17 +16,17 @@ std::optional<std::string> either_case(const char* upper) {
   return lower ? lower : places::variable(upper);
 }
 
-std::optional<policy::ParentProxy> read_proxy(const char* name) {
+std::optional<control::ParentProxy> read_proxy(const char* name) {
   const auto value = either_case(name);
   if (!value) return std::nullopt;
   const std::string text(trim(*value));
-  const auto url = policy::Url::parse(text.find("://") == std::string::npos ? "http://" + text : text);
+  const auto url = Url::parse(text.find("://") == std::string::npos ? "http://" + text : text);
   // The value is not shown, since it may hold a password.
   if (!url || !url->host || url->tls)
     fail("{} is not a proxy that pvisor can use; set it to http://[USER:PASSWORD@]HOST:PORT, or unset it",
          name);
-  return policy::ParentProxy{url->host->to_string(), url->port,
-                             url->credentials ? policy::basic_authorization(*url->credentials) : ""};
+  return control::ParentProxy{url->host->to_string(), url->port,
+                              url->credentials ? basic_authorization(*url->credentials) : ""};
 }
 
 std::string zone_of(const void* address) {
@@ -58,12 +58,12 @@ Strings bypass_targets(std::string_view list) {
 
 }  // namespace
 
-dns::HostSettings read_resolver_settings() {
+control::ResolverSettings read_resolver_settings() {
   struct __res_state state {};
   check(res_ninit(&state), "read /etc/resolv.conf");
-  dns::HostSettings settings{.timeout_seconds = std::max(state.retrans, 1),
-                             .attempts = state.retry,
-                             .hosts_file = read_file_if_any("/etc/hosts")};
+  control::ResolverSettings settings{.timeout_seconds = std::max(state.retrans, 1),
+                                     .attempts = state.retry,
+                                     .hosts_file = read_file_if_any("/etc/hosts")};
   for (int i = 0; i < state.nscount; ++i) {
     // glibc keeps an IPv6 server in the second list, and leaves a blank in the first.
     const void* address = &state.nsaddr_list[i];
@@ -78,10 +78,10 @@ dns::HostSettings read_resolver_settings() {
   return settings;
 }
 
-policy::ParentProxies read_parent_proxies() {
+control::ParentProxies read_parent_proxies() {
   const std::string bypass = either_case("NO_PROXY").value_or("");
   if (contains(split(bypass, ", \t"), "*")) return {};
-  policy::ParentProxies proxies{read_proxy("HTTP_PROXY"), read_proxy("HTTPS_PROXY"), bypass_targets(bypass)};
+  control::ParentProxies proxies{read_proxy("HTTP_PROXY"), read_proxy("HTTPS_PROXY"), bypass_targets(bypass)};
   if (!proxies.http)
     proxies.http = proxies.https && !either_case("ALL_PROXY").value_or("").starts_with("http://")
                        ? std::nullopt
@@ -118,4 +118,4 @@ std::string read_authorities() {
   return pem;
 }
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

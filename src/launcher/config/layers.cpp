@@ -10,7 +10,7 @@
 #include "pvisor/os/places.hpp"
 #include "values.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 namespace {
 
 enum class DefaultAction : std::uint8_t { allow, deny };
@@ -95,4 +95,4 @@ std::vector<policy::Layer> load_layers(const Path& workspace) {
   return layers;
 }
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

@@ -3,7 +3,7 @@
 #include "pvisor/engine/dns/name_table.hpp"
 #include "values.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 namespace {
 
 using policy::Rule;
@@ -96,7 +96,7 @@ constexpr auto table = std::to_array<Option>({
      "Deny after this long without an answer. Default 60s",
      [](Settings& s, const Given& g) { s.ask_timeout = parse_duration(g.text); }},
     {"dns", "", "synthetic|real", "overlaynet.dns", text, Scope::attach,
-     "Which addresses the workload is given. Default synthetic", choose<&Settings::answers, dns::Answers>},
+     "Which addresses the workload is given. Default synthetic", choose<&Settings::answers, control::DnsAnswers>},
     {"pcap", "", "FILE", "overlaynet.pcap", text, Scope::attach,
      "Write the link's packets to a pcap file", set_path<&Settings::pcap>},
     {"mtu", "", "BYTES", "overlaynet.mtu", number, Scope::attach,
@@ -109,11 +109,11 @@ constexpr auto table = std::to_array<Option>({
      [](Settings& s, const Given& g) { s.limits.flows = parse_count(g.text, 1, 1'000'000); }},
     {"max-dns-names", "", "N", "overlaynet.max_dns_names", number, Scope::attach,
      "The most names that get an address. Default 4096",
-     [](Settings& s, const Given& g) { s.limits.dns_names = parse_count(g.text, 1, dns::NameTable::largest_capacity); }},
+     [](Settings& s, const Given& g) { s.limits.dns_names = parse_count(g.text, 1, engine::NameTable::largest_capacity); }},
 
     {"overlaynet", "", "auto|off|proxy", "overlaynet.mode", text, Scope::run,
      "Enforce, have no network at all, or use the cooperative proxy. Default auto",
-     choose<&Settings::network, Network>},
+     choose<&Settings::network, NetworkMode>},
     {"", "", "", "run.policy", text, Scope::run, "", choose<&Settings::strictness, Strictness>},
     {"strict", "", "", "", toggle, Scope::run,
      "Enforce, or do not start. The default", fix<&Settings::strictness, Strictness::enforce>},
@@ -151,7 +151,7 @@ constexpr auto table = std::to_array<Option>({
      "Whether the config's model routes are served. Default capture", choose<&Settings::gateway, GatewayMode>},
     {"gateway-level", "", "summary|dialogue|full", "gateway.level", text, Scope::run,
      "How much of each model call is kept. Default dialogue",
-     choose<&Settings::capture_level, policy::CaptureLevel>},
+     choose<&Settings::capture_level, control::CaptureLevel>},
 });
 // clang-format on
 
@@ -159,4 +159,4 @@ constexpr auto table = std::to_array<Option>({
 
 std::span<const Option> options() { return table; }
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

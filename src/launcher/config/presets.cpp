@@ -9,7 +9,7 @@
 #include "pvisor/os/process.hpp"
 #include "pvisor/url/url.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 namespace {
 
 Path preset_folder() { return places::installed("share/pvisor/presets"); }
@@ -71,7 +71,7 @@ std::vector<policy::Rule> rules_of(const Preset& preset, const Path& workspace) 
   std::vector<policy::Rule> rules = preset.allow;
   std::set<std::string> seen;
   for (const std::string_view word : split(output.text, " \t\r\n\"',;")) {
-    const auto url = policy::Url::parse(word);
+    const auto url = Url::parse(word);
     if (!url || !url->host) continue;
     // The user chose this mirror, and it may well be on their own network.
     policy::Rule rule{policy::Pattern::of(*url->host), {url->port}, {}, true, "preset " + preset.name};
@@ -83,4 +83,4 @@ std::vector<policy::Rule> rules_of(const Preset& preset, const Path& workspace) 
   return rules;
 }
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

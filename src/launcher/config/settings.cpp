@@ -4,7 +4,7 @@
 #include "pvisor/launcher/config/layers.hpp"
 #include "pvisor/launcher/config/presets.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 namespace {
 
 /// A setting that would have no effect is an error, so that nobody relies on it.
@@ -38,13 +38,13 @@ void check_for_run(const Settings& settings) {
     refuse(!settings.publish.empty() || settings.publish_all, "--publish",
            "works only for a run on the host; leave it out");
   }
-  if (settings.network == Network::proxy) {
+  if (settings.network == NetworkMode::proxy) {
     refuse(executor == Executor::vm, "--overlaynet proxy",
            "cannot serve a VM; leave it out, and the policy is enforced");
     refuse(settings.strictness == Strictness::enforce, "--strict",
            "cannot hold with --overlaynet proxy, which a workload can ignore; leave out one of them");
   }
-  if (settings.network == Network::off) {
+  if (settings.network == NetworkMode::off) {
     refuse(settings.ask, "--ask", "has nothing to ask with --overlaynet off; leave out one of them");
     refuse(settings.pcap.has_value(), "--pcap",
            "has nothing to capture with --overlaynet off; leave out one of them");
@@ -55,7 +55,7 @@ void check_for_attach(const Settings& settings) {
   constexpr std::string_view why = "is for `pvisor run`, and `attach` starts no workload; leave it out";
   refuse_machine_settings(settings, why);
   refuse(settings.kernel || settings.image, "a kernel or an image", why);
-  refuse(settings.network != Network::automatic, "a mode other than auto", why);
+  refuse(settings.network != NetworkMode::automatic, "a mode other than auto", why);
   refuse(!settings.protect.empty() || !settings.hide.empty() || !settings.writable.empty(),
          "protecting or hiding a file", why);
   refuse(!settings.allow_unix.empty(), "allow_unix", why);
@@ -65,7 +65,7 @@ void check_for_attach(const Settings& settings) {
 }
 
 policy::Policy effective_policy(const Settings& settings, const Path& workspace) {
-  if (settings.network == Network::off) return {.run = {.mode = policy::Mode::deny}};
+  if (settings.network == NetworkMode::off) return {.run = {.mode = policy::Mode::deny}};
   policy::Policy policy{.run = settings.rules, .layers = load_layers(workspace)};
   policy::Layer& own = policy.run;
   own.mode = settings.mode.value_or(policy::Mode::allowlist);
@@ -85,4 +85,4 @@ policy::Policy effective_policy(const Settings& settings, const Path& workspace)
   return policy;
 }
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

@@ -4,7 +4,7 @@
 
 #include "pvisor/os/places.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 namespace {
 
 /// A number followed by one of `units`, times that unit's factor. Nothing if it is neither.
@@ -58,4 +58,4 @@ std::string parse_variable_name(std::string_view text) {
   return std::string(text);
 }
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

@@ -4,7 +4,7 @@
 #include "pvisor/launcher/config/options.hpp"
 
 /// The parsers of single values. Each throws an Error that shows what it takes.
-namespace pvisor::config {
+namespace pvisor::launcher {
 
 template <Named Enum>
 Enum parse_choice(std::string_view text, std::size_t count = names_of(Enum{}).size()) {
@@ -20,4 +20,4 @@ std::uint64_t parse_mebibytes(std::string_view text);
 Path parse_path(const Given& given);
 std::string parse_variable_name(std::string_view text);
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

@@ -11,7 +11,7 @@
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 namespace fs = std::filesystem;
@@ -34,9 +34,9 @@ std::string bind_option(const Path& from, const Path& at, bool read_only) {
 
 /// The container sees the shared paths and nothing else of the host, so only what is below them needs
 /// guarding.
-Strings mount_options(const config::Settings& settings, const Path& workspace) {
+Strings mount_options(const Settings& settings, const Path& workspace) {
   sandbox::FilePlan plan = plan_guarded_files(settings, workspace);
-  plan.hidden.push_back(plan.backstage);
+  plan.hidden.push_back(plan.staging_dir);
   plan.writable.push_back(workspace);
   std::map<Path, std::string> mounts;
   const auto is_shared = [&](const Path& path) {
@@ -64,9 +64,9 @@ Strings mount_options(const config::Settings& settings, const Path& workspace) {
   return options;
 }
 
-void create(const Podman& podman, Session& session, const std::string& name,
+void create(const Podman& podman, Run& session, const std::string& name,
             std::optional<std::uint16_t> proxy_port) {
-  const config::Settings& settings = session.settings();
+  const Settings& settings = session.settings();
   Strings arguments{"create",
                     "--name=" + name,
                     "--interactive",
@@ -100,8 +100,8 @@ void create(const Podman& podman, Session& session, const std::string& name,
 
 }  // namespace
 
-void run_in_container(Session& session, Job job) {
-  const config::Settings& settings = session.settings();
+void run_in_container(Run& session, Job job) {
+  const Settings& settings = session.settings();
   const Podman podman;
   const std::string name = "pvisor-" + session.spec().run_id;
   if (settings.image && podman.attempt({"image", "exists", *settings.image}).exit_code != 0)
@@ -114,9 +114,9 @@ void run_in_container(Session& session, Job job) {
         places::environment());
   };
   job.clean_up = [&] { podman.attempt({"rm", "--force", "--time=0", name}); };
-  Workload workload(session.reactor(), job);
+  SandboxHandle workload(session.reactor(), job);
 
-  const bool cooperative = settings.network == config::Network::proxy;
+  const bool cooperative = settings.network == NetworkMode::proxy;
   create(podman, session, name, cooperative ? std::optional(start_with_proxy(session)) : std::nullopt);
   // This makes the container's namespaces, and stops short of its command.
   const Output made = podman.attempt({"init", name});
@@ -129,8 +129,8 @@ void run_in_container(Session& session, Job job) {
     session.begin();
     return session.end(missing ? exit_code::not_found : exit_code::cannot_execute, false);
   }
-  if (settings.network == config::Network::off) session.start(record::Driver::none);
-  if (settings.network == config::Network::automatic) {
+  if (settings.network == NetworkMode::off) session.start(record::Driver::none);
+  if (settings.network == NetworkMode::automatic) {
     const auto process = static_cast<pid_t>(
         parse_number(podman.require({"inspect", "--format={{.State.Pid}}", name})).value_or(0));
     Message carrier = make_tun_in(session.reactor(), process, settings.mtu);
@@ -140,4 +140,4 @@ void run_in_container(Session& session, Job job) {
   Attendant(session, workload, job).attend();
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -2,7 +2,7 @@
 
 #include "podman.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/executor/workload.hpp"
+#include "pvisor/launcher/executor/sandbox_handle.hpp"
 #include "pvisor/launcher/plan/guarded_files.hpp"
 #include "pvisor/launcher/run/engine_link.hpp"
 #include "pvisor/os/places.hpp"
@@ -10,7 +10,7 @@
 #include "pvisor/os/sockets.hpp"
 #include "pvisor/sandbox/vm/machine.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 using sandbox::Isolation;
@@ -24,7 +24,7 @@ void try_sandbox(Isolation isolation, bool with_tun) {
   job.files = plan_guarded_files({}, job.workspace);
   if (with_tun) job.tun_mtu = guest_network::largest_mtu;
   Reactor reactor;
-  const Workload workload(reactor, job);
+  const SandboxHandle workload(reactor, job);
 }
 
 /// `attempt` returns how it works. An error that names its own fix has it after a semicolon.
@@ -86,7 +86,7 @@ std::vector<Finding> examine_host() {
               }),
       examine("driver", name_of(Driver::vm),
               [] {
-                const vm::Hardware hardware = vm::find_hardware(std::nullopt);
+                const sandbox::Hardware hardware = find_hardware(std::nullopt);
                 try_sandbox(Isolation::namespaces, false);
                 return fmt::format("enforces, with Linux {} under {}", hardware.kernel_version,
                                    hardware.has_kvm ? "KVM" : "emulation, since KVM is not usable");
@@ -111,4 +111,4 @@ std::vector<Finding> examine_host() {
   return findings;
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

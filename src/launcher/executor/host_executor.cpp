@@ -10,7 +10,7 @@
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/process_tree.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 using record::Driver;
@@ -41,7 +41,7 @@ std::string reasons_of(const std::vector<record::Degradation>& degradations) {
   return join(reasons, "; ");
 }
 
-void require_no_mounts(Session& session, Driver driver) {
+void require_no_mounts(Run& session, Driver driver) {
   if (session.settings().protect.empty() && session.settings().hide.empty()) return;
   fail(
       "--protect and --hide need a mount namespace, which the {} driver has not; leave them out, or see "
@@ -49,21 +49,21 @@ void require_no_mounts(Session& session, Driver driver) {
       name_of(driver));
 }
 
-void run_under_proxy(Session& session, Job job) {
+void run_under_proxy(Run& session, Job job) {
   require_no_mounts(session, Driver::proxy);
   const Strings environment =
       workload_environment(session.settings(), session.spec(), start_with_proxy(session));
   job.isolation = Isolation::none;
   job.body = [&] { return execute(session.settings().command, environment); };
-  sandbox::adopt_orphans();
-  Workload workload(session.reactor(), job);
+  adopt_orphans();
+  SandboxHandle workload(session.reactor(), job);
   Attendant(session, workload, job).attend();
 }
 
-void run_enforced(Session& session, const Job& job, Workload& workload, Driver driver) {
+void run_enforced(Run& session, const Job& job, SandboxHandle& workload, Driver driver) {
   record::RunRecord& run = session.record();
   if (driver == Driver::seccomp) require_no_mounts(session, driver);
-  session.start(session.settings().network == config::Network::off ? Driver::none : driver);
+  session.start(session.settings().network == NetworkMode::off ? Driver::none : driver);
   if (driver == Driver::seccomp) {
     session.attach(control::Kind::attach_broker, std::move(workload.report().descriptors));
   } else if (job.tun_mtu) {
@@ -82,13 +82,13 @@ void run_enforced(Session& session, const Job& job, Workload& workload, Driver d
 
 }  // namespace
 
-void run_on_host(Session& session, Job job) {
-  const config::Settings& settings = session.settings();
-  if (settings.network == config::Network::proxy) return run_under_proxy(session, std::move(job));
+void run_on_host(Run& session, Job job) {
+  const Settings& settings = session.settings();
+  if (settings.network == NetworkMode::proxy) return run_under_proxy(session, std::move(job));
 
   const Strings environment = workload_environment(settings, session.spec(), std::nullopt);
   job.body = [&] { return execute(settings.command, environment); };
-  if (settings.network != config::Network::off) job.tun_mtu = settings.mtu;
+  if (settings.network != NetworkMode::off) job.tun_mtu = settings.mtu;
   job.files = plan_guarded_files(settings, job.workspace);
   job.files.replaced = guest_files(session.spec());
   job.allowed_sockets = resolve_sockets(settings.allow_unix);
@@ -98,8 +98,8 @@ void run_on_host(Session& session, Job job) {
   std::vector<record::Degradation>& degradations = session.record().degradations;
   for (const Driver driver : candidates()) {
     job.isolation = driver == Driver::netns ? Isolation::namespaces : Isolation::broker;
-    if (driver == Driver::seccomp) sandbox::adopt_orphans();  // Should init be killed.
-    std::optional<Workload> workload;
+    if (driver == Driver::seccomp) adopt_orphans();  // Should init be killed.
+    std::optional<SandboxHandle> workload;
     try {
       workload.emplace(session.reactor(), job);
     } catch (const Error& error) {
@@ -108,7 +108,7 @@ void run_on_host(Session& session, Job job) {
     }
     return run_enforced(session, job, *workload, driver);
   }
-  if (settings.strictness != config::Strictness::observe || settings.network == config::Network::off) {
+  if (settings.strictness != Strictness::observe || settings.network == NetworkMode::off) {
     fail("no driver can enforce here ({}); {}, or accept the cooperative proxy with --observe",
          reasons_of(degradations), remedy_for(degradations[0].reason));
   }
@@ -117,4 +117,4 @@ void run_on_host(Session& session, Job job) {
   run_under_proxy(session, std::move(job));
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

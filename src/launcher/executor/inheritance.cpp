@@ -8,7 +8,7 @@
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 /// A connected Unix stream is how Node and sshd make a pipe. Any other socket could be aimed somewhere new,
@@ -50,4 +50,4 @@ Inheritance Inheritance::take() {
   return inheritance;
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

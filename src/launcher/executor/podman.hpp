@@ -4,7 +4,7 @@
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 class Podman {
  public:
@@ -32,4 +32,4 @@ class Podman {
   std::string path_;
 };
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -10,7 +10,7 @@
 #include "pvisor/policy/judge.hpp"
 #include "pvisor/sandbox/vm/machine.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 /// The ports of the host's loopback that rules name one by one.
@@ -25,37 +25,37 @@ std::vector<std::uint16_t> host_ports(const policy::Policy& policy) {
 
 }  // namespace
 
-void run_in_vm(Session& session, Job job) {
-  const config::Settings& settings = session.settings();
-  const bool has_network = settings.network != config::Network::off;
+void run_in_vm(Run& session, Job job) {
+  const Settings& settings = session.settings();
+  const bool has_network = settings.network != NetworkMode::off;
   job.files = plan_guarded_files(settings, job.workspace);
   if (settings.rootfs && !std::filesystem::is_directory(*settings.rootfs))
     fail("--rootfs {} is not a folder; name one that holds a system", settings.rootfs->native());
 
-  vm::Machine machine{.hardware = vm::find_hardware(settings.kernel),
-                      .memory_mib = settings.memory_mib.value_or(2048),
-                      .cpus = settings.cpus.value_or(1),
-                      .mtu = settings.mtu,
-                      .rootfs = settings.rootfs,
-                      .shared = settings.writable,
-                      .command = settings.command,
-                      .environment = workload_environment(settings, session.spec(), std::nullopt),
-                      .workspace = job.workspace,
-                      .files = guest_files(session.spec()),
-                      .host_ports = host_ports(job.policy)};
+  sandbox::Machine machine{.hardware = find_hardware(settings.kernel),
+                           .memory_mib = settings.memory_mib.value_or(2048),
+                           .cpus = settings.cpus.value_or(1),
+                           .mtu = settings.mtu,
+                           .rootfs = settings.rootfs,
+                           .shared = settings.writable,
+                           .command = settings.command,
+                           .environment = workload_environment(settings, session.spec(), std::nullopt),
+                           .workspace = job.workspace,
+                           .files = guest_files(session.spec()),
+                           .host_ports = host_ports(job.policy)};
   machine.shared.push_back(job.workspace);
   if (settings.rootfs)
     std::erase_if(machine.files, [](const auto& file) {
       return file.first != "/etc/resolv.conf" && file.first != "/etc/hosts";
     });
   machine.has_terminal = job.inheritance.terminal && isatty(STDOUT_FILENO) == 1;
-  Fd complaints;
-  std::tie(complaints, machine.complaints) = make_pipe();
-  set_nonblocking(complaints.get());
+  Fd error_pipe;
+  std::tie(error_pipe, machine.error_pipe) = make_pipe();
+  set_nonblocking(error_pipe.get());
   job.own_failure = [&] {
     std::string text(1000, '\0');
     text.resize(
-        static_cast<std::size_t>(std::max<ssize_t>(read(complaints.get(), text.data(), text.size()), 0)));
+        static_cast<std::size_t>(std::max<ssize_t>(read(error_pipe.get(), text.data(), text.size()), 0)));
     return text;
   };
   Fd engine_end;
@@ -64,10 +64,10 @@ void run_in_vm(Session& session, Job job) {
   // QEMU runs in the sandbox that a host run would have, with no network in it at all.
   job.isolation = sandbox::Isolation::namespaces;
   job.lingers = true;
-  job.add_mounts = [&] { vm::stage_exports(machine); };
-  job.body = [&] { return vm::operate(machine); };
+  job.add_mounts = [&] { sandbox::stage_exports(machine); };
+  job.body = [&] { return sandbox::run_console(machine); };
   job.descriptors = machine.descriptors();
-  std::optional<Workload> workload;
+  std::optional<SandboxHandle> workload;
   try {
     workload.emplace(session.reactor(), job);
   } catch (const Error& error) {
@@ -82,4 +82,4 @@ void run_in_vm(Session& session, Job job) {
   Attendant(session, *workload, job).attend();
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

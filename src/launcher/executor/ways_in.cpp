@@ -7,11 +7,11 @@
 #include "pvisor/os/sockets.hpp"
 #include "pvisor/sandbox/network/interfaces.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 using control::Kind;
 
-std::uint16_t start_with_proxy(Session& session) {
+std::uint16_t start_with_proxy(Run& session) {
   Fd listener = listen_on({loopback_v4});
   check(listener.get(), "listen on loopback for the proxy");
   const std::uint16_t port = local_endpoint(listener.get()).value().port;
@@ -20,7 +20,7 @@ std::uint16_t start_with_proxy(Session& session) {
   return port;
 }
 
-void attach_tun(Session& session, Message& carrier) {
+void attach_tun(Run& session, Message& carrier) {
   session.attach(Kind::attach_tun, descriptors(carrier.take_descriptor(0)));
   if (carrier.descriptors.size() > 1)
     session.attach(Kind::attach_dns, descriptors(carrier.take_descriptor(1), carrier.take_descriptor(2)));
@@ -34,7 +34,7 @@ Message make_tun_in(Reactor& reactor, pid_t process, std::uint16_t mtu) {
     std::vector<Fd> ends;
     std::string problem;
     try {
-      sandbox::enter_network_of(process);
+      enter_network_of(process);
       sandbox::bring_up_loopback();
       ends.push_back(at_place(fmt::format("process {}", process), [&] { return sandbox::make_tun(mtu); }));
       for (Fd& dns : sandbox::listen_for_dns()) ends.push_back(std::move(dns));
@@ -53,4 +53,4 @@ Message make_tun_in(Reactor& reactor, pid_t process, std::uint16_t mtu) {
   return std::move(*carrier);
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -6,20 +6,20 @@
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
-using policy::Provider;
+using control::Provider;
 
-bool is_passed_on(const config::Settings& settings, std::string_view name) {
+bool is_passed_on(const Settings& settings, std::string_view name) {
   if (contains(settings.pass_env, name)) return true;
-  if (config::is_proxy_variable(name) || settings.executor == config::Executor::container) return false;
+  if (is_proxy_variable(name) || settings.executor == Executor::container) return false;
   return !settings.clear_env ||
          contains(spellings("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TZ"), name);
 }
 
 /// A key may have been copied into other variables. One too short to be a secret would match by chance.
-void withhold_key(Strings& environment, const policy::ModelRoute& route) {
+void withhold_key(Strings& environment, const control::ModelRoute& route) {
   std::erase_if(environment, [&, key = key_for(route)](const std::string& entry) {
     return variable_name(entry) == route.api_key_env ||
            (key.size() >= 8 && entry.find(key) != std::string::npos);
@@ -41,7 +41,7 @@ void point_at_proxy(Strings& environment, const std::string& url) {
   set_variable(environment, "NODE_USE_ENV_PROXY", "1");
 }
 
-void point_at_gateway(Strings& environment, const policy::ModelRoute& route, const std::string& gateway,
+void point_at_gateway(Strings& environment, const control::ModelRoute& route, const std::string& gateway,
                       const std::string& placeholder) {
   const auto set = [&](std::initializer_list<const char*> names, const std::string& value) {
     for (const char* name : names) set_variable(environment, name, value);
@@ -65,25 +65,25 @@ void point_at_gateway(Strings& environment, const policy::ModelRoute& route, con
 
 }  // namespace
 
-std::string key_for(const policy::ModelRoute& route) {
+std::string key_for(const control::ModelRoute& route) {
   return std::string(trim(places::variable(route.api_key_env.c_str()).value_or("")));
 }
 
-Strings workload_environment(const config::Settings& settings, const control::RunSpec& spec,
+Strings workload_environment(const Settings& settings, const control::RunSpec& spec,
                              std::optional<std::uint16_t> proxy_port) {
   Strings environment = places::environment();
   std::erase_if(environment,
                 [&](const std::string& entry) { return !is_passed_on(settings, variable_name(entry)); });
-  if (settings.gateway == config::GatewayMode::capture) {
-    for (const policy::ModelRoute& route : settings.routes) withhold_key(environment, route);
+  if (settings.gateway == GatewayMode::capture) {
+    for (const control::ModelRoute& route : settings.routes) withhold_key(environment, route);
   }
   if (proxy_port)
     point_at_proxy(environment, fmt::format("http://pvisor:{}@127.0.0.1:{}", spec.token, *proxy_port));
   const Endpoint gateway = proxy_port ? Endpoint{loopback_v4, *proxy_port}
                                       : Endpoint{guest_network::router, control::gateway_port};
-  for (const policy::ModelRoute& route : spec.routes)
+  for (const control::ModelRoute& route : spec.routes)
     point_at_gateway(environment, route, "http://" + gateway.to_string(), spec.token);
   return environment;
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

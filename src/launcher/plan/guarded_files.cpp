@@ -6,7 +6,7 @@
 #include "pvisor/launcher/config/layers.hpp"
 #include "pvisor/os/places.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 namespace fs = std::filesystem;
@@ -67,18 +67,18 @@ std::vector<Path> files_that_run_later(const Path& workspace) {
     if (const auto path = places::variable(name); path && fs::is_regular_file(*path, unknown))
       files.push_back(workspace / *path);
   }
-  for (const Path& folder : config::workspace_folders(workspace)) add_git_hooks(folder, files);
+  for (const Path& folder : workspace_folders(workspace)) add_git_hooks(folder, files);
   return files;
 }
 
 /// What the next run will read or execute.
-std::vector<Path> own_files(const config::Settings& settings, const Path& workspace) {
+std::vector<Path> own_files(const Settings& settings, const Path& workspace) {
   std::vector<Path> files;
   std::error_code unknown;
   std::ranges::copy_if(settings.files, std::back_inserter(files), [&](const Path& file) {
     return fs::is_regular_file(file, unknown) && !is_within(file, "/dev") && !is_within(file, "/proc");
   });
-  for (const Path& layer : config::layer_files(workspace)) {
+  for (const Path& layer : layer_files(workspace)) {
     files.push_back(layer.parent_path());
     if (fs::is_symlink(layer, unknown)) files.push_back(layer);
   }
@@ -114,20 +114,20 @@ std::vector<Path> existing(const std::vector<Path>& paths, std::string_view flag
 
 }  // namespace
 
-sandbox::FilePlan plan_guarded_files(const config::Settings& settings, const Path& workspace) {
-  sandbox::FilePlan plan{.backstage = places::runs(),
+sandbox::FilePlan plan_guarded_files(const Settings& settings, const Path& workspace) {
+  sandbox::FilePlan plan{.staging_dir = places::runs(),
                          .hidden = own_folders(),
                          .writable = existing(settings.writable, "--writable")};
-  make_private_directories(plan.backstage);
+  make_private_directories(plan.staging_dir);
   for (const Path& path : existing(settings.hide, "--hide")) plan.hidden.push_back(path);
   for (const Path& folder : plan.hidden) {
     if (is_within(workspace, fs::canonical(folder)))
       fail("{} is hidden from the workload, and holds the current directory; run from another",
            folder.native());
   }
-  if (is_within(workspace, fs::canonical(plan.backstage)))
+  if (is_within(workspace, fs::canonical(plan.staging_dir)))
     fail("{} holds the records and the current directory; set PVISOR_RUN_HOME to a folder of its own",
-         plan.backstage.native());
+         plan.staging_dir.native());
 
   // --writable lifts the defaults below it too, but pvisor's own files only by name.
   const auto is_lifted = [&](const Path& path) {
@@ -148,4 +148,4 @@ sandbox::FilePlan plan_guarded_files(const config::Settings& settings, const Pat
   return plan;
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -8,7 +8,7 @@
 #include "pvisor/os/places.hpp"
 #include "pvisor/policy/judge.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 /// A name that the run may reach must be asked of the router, which reads the host's file. What is left are
@@ -25,7 +25,7 @@ std::string guest_hosts(const control::RunSpec& spec) {
   };
   std::string text = "127.0.0.1 localhost\n::1 localhost\n";
   if (!is_the_hosts(hostname)) text += fmt::format("127.0.0.1 {}\n", hostname);
-  for (const auto& [name, address] : dns::parse_hosts_file(spec.resolver.hosts_file)) {
+  for (const auto& [name, address] : control::parse_hosts_file(spec.resolver.hosts_file)) {
     if (address.is_loopback() && name != "localhost" && name != hostname && !is_the_hosts(name))
       text += fmt::format("{} {}\n", address.to_string(), name);
   }
@@ -71,4 +71,4 @@ std::map<Path, std::string> guest_files(const control::RunSpec& spec) {
   return files;
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

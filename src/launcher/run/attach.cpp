@@ -9,13 +9,13 @@
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 /// Stays with a guest that we did not start, until it leaves or we are told to.
 class Vigil {
  public:
-  explicit Vigil(Session& session)
+  explicit Vigil(Run& session)
       : session_(session),
         timeout_(session.reactor()),
         signals_(session.reactor(), std::array{SIGINT, SIGTERM, SIGHUP, SIGPIPE}, [this](int signal) {
@@ -44,7 +44,7 @@ class Vigil {
     session_.reactor().stop();
   }
 
-  Session& session_;
+  Run& session_;
   Timer timeout_;
   Signals signals_;
   std::optional<int> exit_code_;
@@ -74,10 +74,10 @@ class VmmSocket {
 
 }  // namespace
 
-record::RunRecord attach_to_socket(const config::Settings& settings, const Path& path) {
-  config::check_for_attach(settings);
+record::RunRecord attach_to_socket(const Settings& settings, const Path& path) {
+  check_for_attach(settings);
   Reactor reactor;
-  Session session(reactor, settings, "vm");
+  Run session(reactor, settings, "vm");
   session.record().command = {"attach", "--socket", path};
   return session.conduct([&] {
     Vigil vigil(session);
@@ -96,15 +96,15 @@ record::RunRecord attach_to_socket(const config::Settings& settings, const Path&
   });
 }
 
-record::RunRecord attach_to_process(const config::Settings& settings, pid_t process) {
-  config::check_for_attach(settings);
+record::RunRecord attach_to_process(const Settings& settings, pid_t process) {
+  check_for_attach(settings);
   Reactor reactor;
   Fd handle(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
   if (!handle)
     fail("cannot find process {}: {}; give the id of a running container's first process", process,
          error_text(errno));
   Watch end_of_process(reactor, std::move(handle));
-  Session session(reactor, settings, "container");
+  Run session(reactor, settings, "container");
   session.record().command = {"attach", "--pid", std::to_string(process)};
   return session.conduct([&] {
     Message carrier = make_tun_in(reactor, process, settings.mtu);
@@ -117,4 +117,4 @@ record::RunRecord attach_to_process(const config::Settings& settings, pid_t proc
   });
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

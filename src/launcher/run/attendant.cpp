@@ -9,7 +9,7 @@
 #include "pvisor/os/process_tree.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 /// libc tries these by itself, and does without them.
@@ -24,10 +24,10 @@ bool is_routine(const std::string& path) {
 
 }  // namespace
 
-Attendant::Attendant(Session& session, Workload& workload, const Job& job)
+Attendant::Attendant(Run& session, SandboxHandle& workload, const Job& job)
     : session_(session), init_(workload.init()), job_(job), timeout_(session.reactor()) {
   session.record().network_interception.covers |= workload.coverage();
-  for (const config::Publication& publication : session.settings().publish) {
+  for (const Publication& publication : session.settings().publish) {
     if (!publish(publication))
       fail("cannot publish on port {}: {}; choose another with --publish HOSTPORT:{}", publication.host_port,
            error_text(errno), publication.port);
@@ -48,7 +48,7 @@ void Attendant::attend() {
                  session_.record().error = "the sandbox's first process was killed";
                  tell_user(*session_.record().error + ", and the workload with it");
                  if (job_.isolation != sandbox::Isolation::namespaces)
-                   sandbox::kill_descendants(session_.private_engine());
+                   kill_descendants(session_.private_engine());
                  on_exit(SIGKILL);
                });
   if (const auto limit = session_.settings().timeout) {
@@ -124,14 +124,14 @@ void Attendant::note_socket(const std::string& path, bool allowed) {
   if (allowed) {
     event.rule = "--allow-unix";
   } else {
-    event.verdict = record::Event::Verdict::denied;
+    event.verdict = record::Event::Outcome::denied;
     event.reason = Reason::unix_socket;
     if (is_routine(path)) event.detail = "a routine attempt, which is not counted";
   }
   session_.note(event);
 }
 
-bool Attendant::publish(config::Publication publication) {
+bool Attendant::publish(Publication publication) {
   published_.insert(publication.port);
   // Without a network namespace, the workload's servers are on the host's loopback already.
   if (job_.isolation != sandbox::Isolation::namespaces && publication.host_port == publication.port)
@@ -145,4 +145,4 @@ bool Attendant::publish(config::Publication publication) {
   return true;
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

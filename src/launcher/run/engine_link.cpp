@@ -9,7 +9,7 @@
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 using control::Greeting;
@@ -72,4 +72,4 @@ EngineLink link_to_engine(Reactor& reactor) {
   return link;
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -7,13 +7,13 @@
 #include "pvisor/os/places.hpp"
 #include "pvisor/record/pcap.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 std::optional<record::LogFile> open_pcap(const std::optional<Path>& path) {
   if (!path) return std::nullopt;
   record::LogFile file(*path);
-  check(file.append(wire::pcap_header()) ? 0 : -1, "write {}", path->native());
+  check(file.append(record::pcap_header()) ? 0 : -1, "write {}", path->native());
   return file;
 }
 
@@ -90,4 +90,4 @@ void Recorder::complain(std::string_view what) {
     tell_user(fmt::format("{}; the record will be incomplete until there is room", what));
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -6,7 +6,7 @@
 #include "pvisor/launcher/config/host_network.hpp"
 #include "pvisor/launcher/plan/environment.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 using policy::Transport;
@@ -18,7 +18,7 @@ std::string make_token() {
   return fmt::format("pvisor-{:016x}{:016x}", random[0], random[1]);
 }
 
-std::string read_key(const policy::ModelRoute& route) {
+std::string read_key(const control::ModelRoute& route) {
   if (route.api_key_env.empty()) return {};
   std::string key = key_for(route);
   if (key.empty())
@@ -38,20 +38,20 @@ bool sees(Driver driver, Transport transport) {
 
 }  // namespace
 
-control::RunSpec make_run_spec(const config::Settings& settings, const Path& workspace) {
-  control::RunSpec spec{.policy = config::effective_policy(settings, workspace),
+control::RunSpec make_run_spec(const Settings& settings, const Path& workspace) {
+  control::RunSpec spec{.policy = effective_policy(settings, workspace),
                         .limits = settings.limits,
                         .answers = settings.answers,
-                        .resolver = config::read_resolver_settings(),
+                        .resolver = read_resolver_settings(),
                         .mtu = settings.mtu,
                         .ask = settings.ask,
                         .pcap = settings.pcap.has_value(),
                         .token = make_token(),
                         .capture_level = settings.capture_level};
-  if (settings.network == config::Network::off) return spec;
-  spec.parents = config::read_parent_proxies();
-  if (settings.gateway == config::GatewayMode::capture) spec.routes = settings.routes;
-  for (policy::ModelRoute& route : spec.routes) route.api_key = read_key(route);
+  if (settings.network == NetworkMode::off) return spec;
+  spec.parents = read_parent_proxies();
+  if (settings.gateway == GatewayMode::capture) spec.routes = settings.routes;
+  for (control::ModelRoute& route : spec.routes) route.api_key = read_key(route);
   if (!spec.routes.empty() && spec.policy.run.mode == policy::Mode::deny) {
     fail("policy deny allows nothing, so the route at {} cannot apply; leave out one of them",
          spec.routes[0].origin);
@@ -70,7 +70,7 @@ void check_rule(const policy::Rule& rule, Driver driver) {
            : "use tcp_tunnel, which is every TCP flow");
 }
 
-void check_driver(const config::Settings& settings, const policy::Policy& policy, Driver driver) {
+void check_driver(const Settings& settings, const policy::Policy& policy, Driver driver) {
   for (const auto* rules : {&policy.run.allow, &policy.run.deny}) {
     for (const policy::Rule& rule : *rules) check_rule(rule, driver);
   }
@@ -80,4 +80,4 @@ void check_driver(const config::Settings& settings, const policy::Policy& policy
   }
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

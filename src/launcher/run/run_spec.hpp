@@ -4,14 +4,14 @@
 #include "pvisor/launcher/config/settings.hpp"
 #include "pvisor/record/run_record.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 /// Gathers all that the engine must be told, from the settings and the caller's surroundings.
-control::RunSpec make_run_spec(const config::Settings& settings, const Path& workspace);
+control::RunSpec make_run_spec(const Settings& settings, const Path& workspace);
 
 /// Throws if `driver` can never see what the rule is about.
 void check_rule(const policy::Rule& rule, record::Driver driver);
 /// Throws if the settings ask for something that `driver` can't do.
-void check_driver(const config::Settings& settings, const policy::Policy& policy, record::Driver driver);
+void check_driver(const Settings& settings, const policy::Policy& policy, record::Driver driver);
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -6,19 +6,19 @@
 #include "pvisor/policy/judge.hpp"
 #include "run_spec.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 using control::Kind;
 using record::State;
 
-Session::Session(Reactor& reactor, const config::Settings& settings, std::string_view executor)
+Run::Run(Reactor& reactor, const Settings& settings, std::string_view executor)
     : reactor_(reactor),
       settings_(settings),
       workspace_(std::filesystem::current_path()),
       spec_(make_run_spec(settings, workspace_)),
       engine_(link_to_engine(reactor)),
       recorder_(reactor, settings.pcap),
-      desk_(reactor, recorder_.folder(), *this, settings.ask_timeout),
+      control_server_(reactor, recorder_.folder(), *this, settings.ask_timeout),
       next_resolver_look_(reactor) {
   record::RunRecord& run = record();
   spec_.run_id = run.run_id;
@@ -30,7 +30,7 @@ Session::Session(Reactor& reactor, const config::Settings& settings, std::string
   run.network_policy = spec_.policy;
 }
 
-record::RunRecord Session::conduct(const Callback& work) try {
+record::RunRecord Run::conduct(const Callback& work) try {
   work();
   return record();
 } catch (const std::runtime_error& error) {
@@ -42,16 +42,15 @@ record::RunRecord Session::conduct(const Callback& work) try {
   throw;
 }
 
-void Session::start(record::Driver driver) {
+void Run::start(record::Driver driver) {
   check_driver(settings_, spec_.policy, driver);
   record().network_interception.driver = driver;
   record().network_interception.enforcing = driver != record::Driver::proxy;
-  if (driver == record::Driver::proxy || !spec_.routes.empty())
-    spec_.authorities = config::read_authorities();
+  if (driver == record::Driver::proxy || !spec_.routes.empty()) spec_.authorities = read_authorities();
   engine_.channel->send(Kind::start, control::encode(spec_));
 }
 
-void Session::begin() {
+void Run::begin() {
   settle();
   if (lost_) fail("{}; run the command again", *lost_);
   recorder_.save_first();
@@ -60,7 +59,7 @@ void Session::begin() {
   follow_resolver();
 }
 
-void Session::settle() {
+void Run::settle() {
   sync([] {});
   while (!syncs_.empty() && !lost_) {
     auto message = engine_.channel->await();
@@ -69,7 +68,7 @@ void Session::settle() {
   }
 }
 
-void Session::end(int exit_code, bool cancelled) {
+void Run::end(int exit_code, bool cancelled) {
   engine_.channel->send(Kind::finish);
   Timer slow(reactor_);
   slow.start(std::chrono::seconds(3), [this] {
@@ -97,13 +96,13 @@ void Session::end(int exit_code, bool cancelled) {
   recorder_.save_last();
 }
 
-void Session::cut_short() { engine_.channel->send(Kind::abort); }
+void Run::cut_short() { engine_.channel->send(Kind::abort); }
 
-void Session::on_message(Message message) {
+void Run::on_message(Message message) {
   switch (message.as<Kind>()) {
     case Kind::events:
       recorder_.add_events(message.body);
-      return desk_.show(message.body);
+      return control_server_.show(message.body);
     case Kind::metrics:
       return recorder_.add_metrics(control::decode<record::Metrics>(message.body));
     case Kind::captures:
@@ -111,7 +110,7 @@ void Session::on_message(Message message) {
     case Kind::packets:
       return recorder_.add_packets(message.body);
     case Kind::question:
-      return desk_.ask(control::decode<control::Question>(message.body));
+      return control_server_.ask(control::decode<control::Question>(message.body));
     case Kind::synced: {
       record().network_interception.covers |= control::decode<record::Coverage>(message.body);
       if (syncs_.empty()) return;
@@ -131,7 +130,7 @@ void Session::on_message(Message message) {
   }
 }
 
-void Session::lose_engine(std::string why) {
+void Run::lose_engine(std::string why) {
   if (lost_ || finished_) return;
   lost_ = std::move(why);
   on_engine_lost();
@@ -139,11 +138,11 @@ void Session::lose_engine(std::string why) {
 }
 
 /// The files are read again and again, since they may be links into folders that come and go.
-void Session::follow_resolver() {
+void Run::follow_resolver() {
   next_resolver_look_.start(std::chrono::milliseconds(500), [this] {
     follow_resolver();
     try {
-      if (dns::HostSettings now = config::read_resolver_settings(); now != spec_.resolver) {
+      if (control::ResolverSettings now = read_resolver_settings(); now != spec_.resolver) {
         spec_.resolver = std::move(now);
         engine_.channel->send(Kind::set_resolver, control::encode(spec_.resolver));
       }
@@ -153,16 +152,14 @@ void Session::follow_resolver() {
   });
 }
 
-void Session::note(const record::Event& event) {
-  engine_.channel->send(Kind::note, event.to_line(spec_.run_id));
-}
+void Run::note(const record::Event& event) { engine_.channel->send(Kind::note, event.to_line(spec_.run_id)); }
 
-void Session::sync(Callback done) {
+void Run::sync(Callback done) {
   syncs_.push_back(std::move(done));
   engine_.channel->send(Kind::sync);
 }
 
-void Session::add_rule(bool allow, std::string_view target) {
+void Run::add_rule(bool allow, std::string_view target) {
   const policy::Rule rule = policy::Rule::from_target(target, allow ? "pvisor allow" : "pvisor deny");
   check_rule(rule, record().network_interception.driver);
   if (allow && spec_.policy.run.mode == policy::Mode::deny)
@@ -186,19 +183,19 @@ void Session::add_rule(bool allow, std::string_view target) {
         .host = rule.host.to_string(),
         .port = rule.ports.empty() ? std::uint16_t{0} : rule.ports[0],
         .transport = udp ? std::optional(policy::Transport::udp) : std::nullopt,
-        .verdict = allow ? record::Event::Verdict::allowed : record::Event::Verdict::denied,
+        .verdict = allow ? record::Event::Outcome::allowed : record::Event::Outcome::denied,
         .rule = rule.to_string()});
   engine_.channel->send(Kind::set_policy, control::encode(spec_.policy));
   on_policy_changed();
 }
 
-bool Session::is_decided(const std::string& target) {
+bool Run::is_decided(const std::string& target) {
   const policy::Verdict verdict = policy::Judge(spec_.policy).admit(policy::parse_destination(target));
   return verdict.allowed() || verdict.denial == Reason::explicit_deny;
 }
 
-void Session::answer(const control::Question& question) {
+void Run::answer(const control::Question& question) {
   engine_.channel->send(Kind::answer, control::encode(question));
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -9,7 +9,7 @@
 #include "pvisor/os/places.hpp"
 #include "pvisor/sandbox/vm/machine.hpp"
 
-namespace pvisor::vm {
+namespace pvisor::launcher {
 namespace {
 
 namespace fs = std::filesystem;
@@ -45,7 +45,7 @@ bool kvm_works() {
 
 }  // namespace
 
-Hardware find_hardware(const std::optional<Path>& kernel_image) {
+sandbox::Hardware find_hardware(const std::optional<Path>& kernel_image) {
   const auto qemu = places::program("qemu-system-x86_64");
   if (!qemu) fail("a VM needs QEMU; install the package qemu-system-x86");
   const Path init = places::installed("lib/pvisor/guest-init");
@@ -57,4 +57,4 @@ Hardware find_hardware(const std::optional<Path>& kernel_image) {
                  [&] { return build_initramfs(kernel, init); })};
 }
 
-}  // namespace pvisor::vm
+}  // namespace pvisor::launcher

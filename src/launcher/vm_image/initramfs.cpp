@@ -4,7 +4,7 @@
 
 #include "pvisor/base/error.hpp"
 
-namespace pvisor::vm {
+namespace pvisor::launcher {
 namespace {
 
 /// The "newc" form of cpio, which is what the kernel unpacks.
@@ -44,4 +44,4 @@ std::string build_initramfs(const Kernel& kernel, const Path& init) {
   return archive.finish();
 }
 
-}  // namespace pvisor::vm
+}  // namespace pvisor::launcher

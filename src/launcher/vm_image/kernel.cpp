@@ -11,7 +11,7 @@
 #include "pvisor/base/text.hpp"
 #include "pvisor/os/places.hpp"
 
-namespace pvisor::vm {
+namespace pvisor::launcher {
 namespace {
 
 namespace fs = std::filesystem;
@@ -142,4 +142,4 @@ std::string bootable_image(const Kernel& kernel) {
   return plain.find(pvh_entry_note) != std::string::npos ? plain : image;
 }
 
-}  // namespace pvisor::vm
+}  // namespace pvisor::launcher

@@ -3,7 +3,7 @@
 #include "pvisor/base/text.hpp"
 #include "pvisor/os/files.hpp"
 
-namespace pvisor::vm {
+namespace pvisor::launcher {
 
 struct Kernel {
   Path image;
@@ -17,4 +17,4 @@ Kernel find_kernel(const std::optional<Path>& named);
 std::string bootable_image(const Kernel& kernel);
 std::string decompress_xz(std::string_view packed);
 
-}  // namespace pvisor::vm
+}  // namespace pvisor::launcher

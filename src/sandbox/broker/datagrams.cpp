@@ -2,11 +2,11 @@
 
 #include <sys/syscall.h>
 
-namespace pvisor::broker::datagrams {
+namespace pvisor::sandbox::datagrams {
 namespace {
 
 /// Without a connect we never saw the destination. A resolver accepts a reply from any server that it knows.
-SocketAddress sender_for(const Socket& socket, const Strings& nameservers) {
+SocketAddress sender_for(const BrokeredSocket& socket, const Strings& nameservers) {
   if (socket.peer) return SocketAddress(*socket.peer, socket.family);
   for (const std::string& text : nameservers) {
     const auto server = IpAddress::parse(text);
@@ -17,7 +17,7 @@ SocketAddress sender_for(const Socket& socket, const Strings& nameservers) {
 }
 
 /// Copies a datagram to the caller's buffers, and returns how much fitted.
-Result scatter(const Call& call, Bytes datagram, std::span<const iovec> buffers) {
+Result scatter(const SystemCall& call, Bytes datagram, std::span<const iovec> buffers) {
   Bytes rest = datagram;
   for (const iovec& buffer : buffers) {
     const std::size_t size = std::min(buffer.iov_len, rest.size());
@@ -28,7 +28,7 @@ Result scatter(const Call& call, Bytes datagram, std::span<const iovec> buffers)
   return static_cast<Result>(datagram.size() - rest.size());
 }
 
-Result deliver_as_message(const Call& call, Bytes datagram, const SocketAddress& sender) {
+Result deliver_as_message(const SystemCall& call, Bytes datagram, const SocketAddress& sender) {
   const std::uint64_t header = call.argument(1);
   msghdr message{};
   if (!call.read(header, &message, sizeof message)) return -EFAULT;
@@ -48,18 +48,19 @@ Result deliver_as_message(const Call& call, Bytes datagram, const SocketAddress&
 
 }  // namespace
 
-Result connect(Socket& socket, const SocketAddress& address) {
+Result connect(BrokeredSocket& socket, const SocketAddress& address) {
   const auto endpoint = endpoint_of(address.get());
   if (endpoint && endpoint->port != guest_network::dns_port) return -ENETUNREACH;
   socket.peer = endpoint;
   return 0;
 }
 
-SocketAddress own_address(const Socket& socket) {
+SocketAddress own_address(const BrokeredSocket& socket) {
   return SocketAddress({guest_network::guest, 49152}, socket.family);
 }
 
-void receive(const Call& call, const Socket& socket, const Strings& nameservers, WaitingRoom& waiting_room) {
+void receive(const SystemCall& call, const BrokeredSocket& socket, const Strings& nameservers,
+             BlockedCalls& blocked_calls) {
   const bool as_message = call.number() == SYS_recvmsg;
   const int flags = call.integer(as_message ? 2 : 3);
   if ((flags & MSG_ERRQUEUE) != 0) return call.finish(-EAGAIN);
@@ -76,7 +77,7 @@ void receive(const Call& call, const Socket& socket, const Strings& nameservers,
                    std::array{iovec{std::bit_cast<void*>(call.argument(1)), call.argument(2)}});
   };
   if ((flags & MSG_DONTWAIT) != 0) return call.finish(attempt());
-  waiting_room.perform(call, socket.copy, WaitingRoom::Until::readable, attempt);
+  blocked_calls.perform(call, socket.copy, BlockedCalls::Until::readable, attempt);
 }
 
-}  // namespace pvisor::broker::datagrams
+}  // namespace pvisor::sandbox::datagrams

@@ -4,12 +4,13 @@
 
 /// Under the broker a UDP socket is one end of a Unix packet pair, whose other end is the run's resolver. The
 /// kernel ignores the destination of what is sent on it. These calls keep up the appearance of UDP.
-namespace pvisor::broker::datagrams {
+namespace pvisor::sandbox::datagrams {
 
-Result connect(Socket& socket, const SocketAddress& address);
+Result connect(BrokeredSocket& socket, const SocketAddress& address);
 /// What getsockname says.
-SocketAddress own_address(const Socket& socket);
+SocketAddress own_address(const BrokeredSocket& socket);
 /// recvfrom or recvmsg, with the sender that the workload expects.
-void receive(const Call& call, const Socket& socket, const Strings& nameservers, WaitingRoom& waiting_room);
+void receive(const SystemCall& call, const BrokeredSocket& socket, const Strings& nameservers,
+             BlockedCalls& blocked_calls);
 
-}  // namespace pvisor::broker::datagrams
+}  // namespace pvisor::sandbox::datagrams

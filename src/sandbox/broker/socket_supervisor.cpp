@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "datagrams.hpp"
-#include "parking.hpp"
+#include "pending_connects.hpp"
 #include "pvisor/control/broker_protocol.hpp"
 #include "pvisor/event/channel.hpp"
 #include "pvisor/os/process_tree.hpp"
@@ -13,19 +13,20 @@
 #include "pvisor/sandbox/supervisor/listeners.hpp"
 #include "pvisor/sandbox/supervisor/supervisor_base.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 namespace {
 
 using control::BrokerBody;
 using control::BrokerKind;
-using Kind = Socket::Kind;
-using Until = WaitingRoom::Until;
+using Kind = BrokeredSocket::Kind;
+using Until = BlockedCalls::Until;
 
 /// The broker. The workload shares the host's network, and has no socket but those made here.
 class SocketSupervisor final : public Supervisor {
  public:
-  SocketSupervisor(Reactor& reactor, Fd notifications, Charter charter, Fd engine, Strings nameservers)
-      : Supervisor(reactor, std::move(notifications), std::move(charter)),
+  SocketSupervisor(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine,
+                   Strings nameservers)
+      : Supervisor(reactor, std::move(notifications), std::move(config)),
         engine_(reactor, std::move(engine)),
         nameservers_(std::move(nameservers)),
         table_(reactor) {
@@ -33,13 +34,13 @@ class SocketSupervisor final : public Supervisor {
   }
 
  private:
-  void handle(const Call& call) override {
+  void handle(const SystemCall& call) override {
     const int number = call.number();
     if (number == SYS_socket) return make_socket(call);
     if (number == SYS_socketpair) return UnixGate::make_pair(call);
     const Result found = SocketTable::inode_for(call);
     const auto inode = static_cast<ino_t>(found);
-    Socket* socket = found < 0 ? nullptr : table_.find(inode);
+    BrokeredSocket* socket = found < 0 ? nullptr : table_.find(inode);
     if (number == SYS_connect) {
       if (socket == nullptr) return call.finish(found < 0 ? found : -EISCONN);
       return connect(call, inode, *socket);
@@ -50,10 +51,10 @@ class SocketSupervisor final : public Supervisor {
     if (socket == nullptr || socket->kind != Kind::datagram ||
         (number != SYS_recvfrom && number != SYS_recvmsg))
       return call.leave_to_kernel();
-    datagrams::receive(call, *socket, nameservers_, waiting_room_);
+    datagrams::receive(call, *socket, nameservers_, blocked_calls_);
   }
 
-  void make_socket(const Call& call) {
+  void make_socket(const SystemCall& call) {
     const int family = call.integer(0);
     const int flags = call.integer(1) & SOCK_NONBLOCK;
     const int type = call.integer(1) & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -89,7 +90,7 @@ class SocketSupervisor final : public Supervisor {
   }
 
   /// Nothing where the kernel's own answer is the right one.
-  std::optional<Result> emulate(const Call& call, Socket& socket) {
+  std::optional<Result> emulate(const SystemCall& call, BrokeredSocket& socket) {
     const bool datagram = socket.kind == Kind::datagram;
     switch (call.number()) {
       case SYS_bind:
@@ -118,7 +119,7 @@ class SocketSupervisor final : public Supervisor {
     }
   }
 
-  std::optional<Result> bind(const Call& call, const Socket& socket) {
+  std::optional<Result> bind(const SystemCall& call, const BrokeredSocket& socket) {
     const SharedFd copy = socket.copy;
     SocketAddress address;
     if (!copy || call.read_address(address) != 0) return std::nullopt;
@@ -132,9 +133,9 @@ class SocketSupervisor final : public Supervisor {
 
   /// Only a file that is born during our own bind is known to be the workload's socket. It could swap in
   /// another.
-  Result bind_path(const Call& call, const std::string& path, const std::function<Result()>& attempt) {
+  Result bind_path(const SystemCall& call, const std::string& path, const std::function<Result()>& attempt) {
     if (chdir(call.proc("cwd").c_str()) < 0) return -errno;
-    umask(static_cast<mode_t>(parse_number(sandbox::status_field(call.status(), "Umask"), 8).value_or(077)));
+    umask(static_cast<mode_t>(parse_number(status_field(call.status(), "Umask"), 8).value_or(077)));
     timespec start{};
     clock_gettime(CLOCK_REALTIME_COARSE, &start);
     if (const Result error = attempt()) return error;
@@ -143,7 +144,7 @@ class SocketSupervisor final : public Supervisor {
     return 0;
   }
 
-  void connect(const Call& call, ino_t inode, Socket& socket) {
+  void connect(const SystemCall& call, ino_t inode, BrokeredSocket& socket) {
     SocketAddress address;
     if (const Result error = call.read_address(address)) return call.finish(error);
     if (socket.kind == Kind::datagram) return call.finish(datagrams::connect(socket, address));
@@ -158,14 +159,14 @@ class SocketSupervisor final : public Supervisor {
       const auto listeners = tcp_listeners_at(*local);
       if (are_inside(listeners))
         return connect_inside(call, inode, socket, SocketAddress(*local, socket.family), Until::writable);
-      const bool by_rule = charter_.reaches_host_port(local->port);
+      const bool by_rule = config_.reaches_host_port(local->port);
       if (!by_rule && (listeners.empty() || !local->address.is_v4())) return call.finish(-ECONNREFUSED);
       endpoint->address = by_rule ? guest_network::router : local->address;
     }
     if (named.port == guest_network::dns_port) endpoint->address = guest_network::router;
     if (!endpoint->address.is_v4()) return call.finish(-ENETUNREACH);
 
-    if (const Result parked = parking_.park(socket.copy->get(), socket.family, ++tickets_);
+    if (const Result parked = pending_connects_.park(socket.copy->get(), socket.family, ++tickets_);
         parked != -EINPROGRESS)
       return call.finish(parked);
     socket.peer = named;
@@ -175,7 +176,8 @@ class SocketSupervisor final : public Supervisor {
     await_dial(call, inode, socket, -EINPROGRESS);
   }
 
-  void connect_local(const Call& call, ino_t inode, Socket& socket, const SocketAddress& address) {
+  void connect_local(const SystemCall& call, ino_t inode, BrokeredSocket& socket,
+                     const SocketAddress& address) {
     const std::string name = UnixGate::name_in(address);
     if (name.empty()) return call.finish(-EINVAL);
     if (name[0] != '@') return unix_gate_.connect(call, socket.copy, name, [this, inode] { let_go(inode); });
@@ -183,8 +185,8 @@ class SocketSupervisor final : public Supervisor {
     const auto listeners = contains(name, '\n') ? std::vector<ino_t>() : abstract_listeners_at(name);
     if (listeners.empty()) return call.finish(-ECONNREFUSED);
     if (!are_inside(listeners)) {
-      const bool allowed = contains(charter_.allowed_sockets, Path(name));
-      charter_.on_unix_socket(name, allowed);
+      const bool allowed = contains(config_.allowed_sockets, Path(name));
+      config_.on_unix_socket(name, allowed);
       if (!allowed) return call.finish(-EACCES);
     }
     connect_inside(call, inode, socket, address, Until::next_look);
@@ -195,24 +197,24 @@ class SocketSupervisor final : public Supervisor {
            std::ranges::all_of(listeners, [&](ino_t listener) { return table_.find(listener) != nullptr; });
   }
 
-  void connect_inside(const Call& call, ino_t inode, const Socket& socket, const SocketAddress& address,
-                      Until until) {
-    waiting_room_.perform(call, socket.copy, until, [this, inode, address, descriptor = socket.copy->get()] {
+  void connect_inside(const SystemCall& call, ino_t inode, const BrokeredSocket& socket,
+                      const SocketAddress& address, Until until) {
+    blocked_calls_.perform(call, socket.copy, until, [this, inode, address, descriptor = socket.copy->get()] {
       const Result result = connect_now(descriptor, address);
-      if (Socket* known = result == -EINPROGRESS ? table_.find(inode) : nullptr) known->outcome = 0;
+      if (BrokeredSocket* known = result == -EINPROGRESS ? table_.find(inode) : nullptr) known->outcome = 0;
       if (result == 0 || result == -EINPROGRESS) let_go(inode);
       return result;
     });
   }
 
   void let_go(ino_t inode) {
-    if (Socket* socket = table_.find(inode)) socket->copy.reset();
+    if (BrokeredSocket* socket = table_.find(inode)) socket->copy.reset();
   }
 
-  void await_dial(const Call& call, ino_t inode, Socket& socket, Result meanwhile) {
+  void await_dial(const SystemCall& call, ino_t inode, BrokeredSocket& socket, Result meanwhile) {
     socket.waiting_call = call.id();
-    waiting_room_.perform(call, socket.copy, Until::next_look, [this, inode, meanwhile]() -> Result {
-      Socket* known = table_.find(inode);
+    blocked_calls_.perform(call, socket.copy, Until::next_look, [this, inode, meanwhile]() -> Result {
+      BrokeredSocket* known = table_.find(inode);
       if (known == nullptr) return -ECONNABORTED;
       return known->dialling ? meanwhile : -std::exchange(known->outcome, std::nullopt).value_or(0);
     });
@@ -220,8 +222,9 @@ class SocketSupervisor final : public Supervisor {
 
   void on_opened(const BrokerBody& answer) {
     const auto dial = dials_.extract(answer.id);
-    Socket* socket = dial ? table_.find(dial.mapped()) : nullptr;
-    Fd mate = socket != nullptr && answer.error == 0 ? parking_.join(socket->copy->get(), answer.id) : Fd();
+    BrokeredSocket* socket = dial ? table_.find(dial.mapped()) : nullptr;
+    Fd mate = socket != nullptr && answer.error == 0 ? pending_connects_.join(socket->copy->get(), answer.id)
+                                                     : Fd();
     const bool joined = static_cast<bool>(mate);
     if (joined) engine_.send(BrokerKind::relay, answer.encode(), descriptors(std::move(mate)));
     if (!joined && answer.error == 0) engine_.send(BrokerKind::abandon, answer.encode());
@@ -234,23 +237,23 @@ class SocketSupervisor final : public Supervisor {
       socket->peer.reset();
       shutdown(socket->copy->get(), SHUT_RDWR);  // This ends the attempt, and wakes whoever polls for it.
     }
-    waiting_room_.nudge(socket->waiting_call);
+    blocked_calls_.nudge(socket->waiting_call);
   }
 
   Channel engine_;
   Strings nameservers_;
   SocketTable table_;
-  Parking parking_;
+  PendingConnects pending_connects_;
   std::map<std::uint32_t, ino_t> dials_;
   std::uint32_t tickets_ = 0;
 };
 
 }  // namespace
 
-Pending supervise_sockets(Reactor& reactor, Fd notifications, Charter charter, Fd engine,
+Pending supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine,
                           Strings nameservers) {
-  return std::make_unique<SocketSupervisor>(reactor, std::move(notifications), std::move(charter),
+  return std::make_unique<SocketSupervisor>(reactor, std::move(notifications), std::move(config),
                                             std::move(engine), std::move(nameservers));
 }
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

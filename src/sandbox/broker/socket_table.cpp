@@ -8,12 +8,12 @@
 
 #include "pvisor/os/process_tree.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 namespace {
 
 std::unordered_set<ino_t> sockets_in_use() {
   std::unordered_set<ino_t> inodes;
-  for (const pid_t process : sandbox::descendants()) {
+  for (const pid_t process : descendants()) {
     std::error_code gone;
     for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", process), gone), end;
          entry != end; entry.increment(gone)) {
@@ -26,7 +26,7 @@ std::unordered_set<ino_t> sockets_in_use() {
 
 }  // namespace
 
-void SocketTable::add(Socket socket) {
+void SocketTable::add(BrokeredSocket socket) {
   struct stat status {};
   fstat(socket.copy->get(), &status);
   if (sockets_.size() >= sweep_at_) sweep(false);
@@ -34,12 +34,12 @@ void SocketTable::add(Socket socket) {
   sweep_soon(3);
 }
 
-Socket* SocketTable::find(ino_t inode) {
+BrokeredSocket* SocketTable::find(ino_t inode) {
   const auto entry = sockets_.find(inode);
   return entry == sockets_.end() ? nullptr : &entry->second;
 }
 
-Result SocketTable::inode_for(const Call& call) {
+Result SocketTable::inode_for(const SystemCall& call) {
   struct stat status {};
   if (stat(call.proc(fmt::format("fd/{}", call.integer(0))).c_str(), &status) < 0)
     return errno == ENOENT ? -EBADF : -errno;
@@ -63,4 +63,4 @@ void SocketTable::sweep_soon(int times) {
   });
 }
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

@@ -2,12 +2,12 @@
 
 #include <unordered_map>
 
-#include "pvisor/sandbox/supervisor/waiting_room.hpp"
+#include "pvisor/sandbox/supervisor/blocked_calls.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 
 /// A socket that the broker made for the workload.
-struct Socket {
+struct BrokeredSocket {
   enum class Kind { tcp, local, datagram };
 
   Kind kind;
@@ -27,10 +27,10 @@ class SocketTable {
  public:
   explicit SocketTable(Reactor& reactor) : timer_(reactor) {}
 
-  void add(Socket socket);
-  Socket* find(ino_t inode);
+  void add(BrokeredSocket socket);
+  BrokeredSocket* find(ino_t inode);
   /// The inode of the socket in the call's first argument, or an error.
-  static Result inode_for(const Call& call);
+  static Result inode_for(const SystemCall& call);
   /// Forgets the sockets that the workload no longer has. One in the middle of a move can be missed, so it
   /// takes two looks unless we are `in_a_hurry`.
   void sweep(bool in_a_hurry);
@@ -38,9 +38,9 @@ class SocketTable {
  private:
   void sweep_soon(int times);
 
-  std::unordered_map<ino_t, Socket> sockets_;
+  std::unordered_map<ino_t, BrokeredSocket> sockets_;
   std::size_t sweep_at_ = 512;
   Timer timer_;
 };
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

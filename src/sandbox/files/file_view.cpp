@@ -52,7 +52,7 @@ void mount_system_view() {
 
 FileView::FileView(FilePlan plan) : plan_(std::move(plan)) {
   // Every path is followed first, while nothing is covered.
-  plan_.hidden.push_back(plan_.backstage);
+  plan_.hidden.push_back(plan_.staging_dir);
   std::set<Path> names;
   for (const auto* paths : {&plan_.hidden, &plan_.read_only}) {
     for (const Path& path : *paths) add_names(path, names);
@@ -71,11 +71,11 @@ FileView::FileView(FilePlan plan) : plan_(std::move(plan)) {
   std::ranges::remove_copy_if(plan_.hidden, std::back_inserter(outermost), inside_hidden);
   plan_.hidden = std::move(outermost);
 
-  mount_new("tmpfs", plan_.backstage, MS_NOSUID | MS_NODEV, "mode=0700");
-  backstage_.reset(
-      check(open(plan_.backstage.c_str(), O_PATH | O_CLOEXEC), "open {}", plan_.backstage.native()));
-  write_file(backstage() / "unreadable", "", 0);
-  fs::create_directory(backstage() / "empty");
+  mount_new("tmpfs", plan_.staging_dir, MS_NOSUID | MS_NODEV, "mode=0700");
+  staging_dir_.reset(
+      check(open(plan_.staging_dir.c_str(), O_PATH | O_CLOEXEC), "open {}", plan_.staging_dir.native()));
+  write_file(staging_dir() / "unreadable", "", 0);
+  fs::create_directory(staging_dir() / "empty");
   pin(names);
 
   // Outer paths first. A writable one is taken from the view as it was, before anything above it was
@@ -84,7 +84,7 @@ FileView::FileView(FilePlan plan) : plan_(std::move(plan)) {
   for (const Path& path : plan_.read_only) changes[path] = Access::read_only;
   for (const Path& path : plan_.writable) changes[path] = Access::as_it_is;
   for (const auto& [path, access] : changes) {
-    bind(access == Access::read_only ? path : backstage() / "before" / path.relative_path(), path, access);
+    bind(access == Access::read_only ? path : staging_dir() / "before" / path.relative_path(), path, access);
   }
   for (const auto& [path, content] : plan_.replaced) replace(path, content);
   for (const Path& path : plan_.hidden) hide(path);
@@ -96,10 +96,10 @@ FileView::FileView(FilePlan plan) : plan_(std::move(plan)) {
 void FileView::pin(const std::set<Path>& names) {
   for (const char* copy : {"before", "pins"}) {
     if (copy == std::string_view("before") && plan_.writable.empty()) continue;
-    fs::create_directory(backstage() / copy);
-    bind("/", backstage() / copy);
+    fs::create_directory(staging_dir() / copy);
+    bind("/", staging_dir() / copy);
   }
-  check(mount(nullptr, (backstage() / "pins").c_str(), nullptr, MS_REC | MS_PRIVATE, nullptr),
+  check(mount(nullptr, (staging_dir() / "pins").c_str(), nullptr, MS_REC | MS_PRIVATE, nullptr),
         "detach a copy of the mounts");
   for (auto name = names.rbegin(); name != names.rend(); ++name) {
     const Path parent = name->parent_path();
@@ -109,16 +109,17 @@ void FileView::pin(const std::set<Path>& names) {
       continue;
     if (fs::is_symlink(*name)) links_[*name] = fs::read_symlink(*name);
     const bool is_folder = fs::is_directory(fs::symlink_status(*name));
-    bind(backstage() / (is_folder ? "empty" : "unreadable"), backstage() / "pins" / name->relative_path());
+    bind(staging_dir() / (is_folder ? "empty" : "unreadable"),
+         staging_dir() / "pins" / name->relative_path());
   }
 }
 
 void FileView::hide(const Path& path) {
-  bind(backstage() / (fs::is_directory(path) ? "empty" : "unreadable"), path, Access::read_only);
+  bind(staging_dir() / (fs::is_directory(path) ? "empty" : "unreadable"), path, Access::read_only);
 }
 
 void FileView::replace(const Path& path, const std::string& content) {
-  const Path copy = backstage() / std::to_string(++files_made_);
+  const Path copy = staging_dir() / std::to_string(++files_made_);
   write_file(copy, content);
   fs::permissions(copy, static_cast<fs::perms>(0644));
   bind(copy, path, Access::read_only);

@@ -16,10 +16,11 @@
 #include "pvisor/sandbox/network/interfaces.hpp"
 #include "pvisor/sandbox/supervisor/supervisor.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::sandbox {
 namespace {
 
-using sandbox::Isolation;
+using launcher::InitKind;
+using launcher::Job;
 
 /// The workload's process, until it becomes the workload. It reports like init, and waits for the same word.
 int become_workload(const Job& job, Fd socket) {
@@ -30,7 +31,7 @@ int become_workload(const Job& job, Fd socket) {
     Reactor reactor;
     Channel init(reactor, std::move(socket));
     try {
-      Fd notifications = sandbox::confine_workload(job.isolation);
+      Fd notifications = confine_workload(job.isolation);
       init.send(InitKind::prepared, {},
                 notifications ? descriptors(std::move(notifications)) : std::vector<Fd>());
     } catch (const Error& error) {
@@ -51,7 +52,7 @@ class Init {
  public:
   Init(const Job& job, Fd launcher)
       : job_(job),
-        host_network_(broker::network_of(launcher.get())),
+        host_network_(network_of(launcher.get())),
         launcher_(reactor_, std::move(launcher)),
         published_(reactor_) {}
 
@@ -85,7 +86,7 @@ class Init {
       for_engine = build_sandbox();
       coverage = {.tcp = true, .udp = true, .dns = true, .own_state = true, .startup_files = true};
     } else {
-      sandbox::adopt_orphans();
+      adopt_orphans();
     }
 
     auto [ours, theirs] = make_socket_pair();
@@ -105,7 +106,7 @@ class Init {
   }
 
   std::vector<Fd> build_sandbox() {
-    sandbox::mount_system_view();
+    mount_system_view();
     // From here a failure may be a workload's doing, to have the next run fall to a driver that guards no
     // files.
     failure_ = InitKind::refused;
@@ -116,16 +117,16 @@ class Init {
     failure_ = InitKind::failed;
     mounts_ =
         Watch(reactor_, Fd(check(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), "watch the mounts")));
-    sandbox::bring_up_loopback();
+    bring_up_loopback();
     if (!job_.tun_mtu) return {};
-    std::vector<Fd> ends = sandbox::listen_for_dns();
-    ends.insert(ends.begin(), sandbox::make_tun(*job_.tun_mtu));
+    std::vector<Fd> ends = listen_for_dns();
+    ends.insert(ends.begin(), make_tun(*job_.tun_mtu));
     return ends;
   }
 
   void supervise(Fd notifications, std::vector<Fd>& for_engine) {
     judge_.emplace(job_.policy);
-    broker::Charter charter{job_.allowed_sockets,
+    SupervisorConfig config{job_.allowed_sockets,
                             [this](std::uint16_t port) {
                               return judge_->host_loopback(port, policy::Transport::tcp_tunnel).has_value();
                             },
@@ -136,14 +137,13 @@ class Init {
                               if (job_.reports_listeners) report(InitKind::listening, std::to_string(port));
                             }};
     if (job_.isolation == Isolation::namespaces) {
-      supervisor_ =
-          broker::supervise_namespace(reactor_, std::move(notifications), std::move(charter), host_network_);
+      supervisor_ = supervise_namespace(reactor_, std::move(notifications), std::move(config), host_network_);
       return;
     }
     auto [ours, theirs] = make_socket_pair();
     for_engine.push_back(std::move(theirs));
-    supervisor_ = broker::supervise_sockets(reactor_, std::move(notifications), std::move(charter),
-                                            std::move(ours), job_.nameservers);
+    supervisor_ = supervise_sockets(reactor_, std::move(notifications), std::move(config), std::move(ours),
+                                    job_.nameservers);
   }
 
   /// For what the workload can make us say without end, to a launcher that may be stopped.
@@ -210,7 +210,7 @@ class Init {
         continue;
       }
       child_ = 0;
-      if (!job_.lingers || killed_) sandbox::kill_descendants();
+      if (!job_.lingers || killed_) kill_descendants();
       if (view_) restore_view();
       published_.finish([this, status](std::size_t undelivered) {
         if (undelivered > 0) launcher_.send(InitKind::undelivered, std::to_string(undelivered));
@@ -221,7 +221,7 @@ class Init {
 
   int leave() {
     job_.clean_up();
-    sandbox::kill_descendants();
+    kill_descendants();
     return 0;
   }
 
@@ -229,7 +229,7 @@ class Init {
   std::uint64_t host_network_;
   Reactor reactor_;
   Channel launcher_;
-  std::optional<sandbox::FileView> view_;
+  std::optional<FileView> view_;
   Watch mounts_;
   std::optional<policy::Judge> judge_;
   Pending supervisor_;
@@ -253,4 +253,4 @@ int be_init(const Job& job, Fd launcher) {
   _exit(init.run());
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::sandbox

@@ -2,7 +2,7 @@
 
 #include "pvisor/base/limits.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::sandbox {
 
 void PublishedPorts::add(Fd listener, std::uint16_t port) {
   listeners_.emplace_back(reactor_, std::move(listener), [this, port](Fd client) {
@@ -24,4 +24,4 @@ void PublishedPorts::finish(std::function<void(std::size_t)> done) {
   done(owing);
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::sandbox

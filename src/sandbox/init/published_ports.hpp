@@ -3,11 +3,11 @@
 #include <list>
 
 #include "pvisor/event/listener.hpp"
-#include "pvisor/event/roster.hpp"
+#include "pvisor/event/task_set.hpp"
 #include "pvisor/stream/progress.hpp"
 #include "pvisor/stream/splice.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::sandbox {
 
 /// Joins the clients of sockets that listen on the host to the workload's servers, from inside the sandbox.
 class PublishedPorts {
@@ -23,11 +23,11 @@ class PublishedPorts {
 
  private:
   Reactor& reactor_;
-  Roster<Splice> splices_;
+  TaskSet<Splice> splices_;
   std::list<Listener> listeners_;
   Progress progress_;
   Timer next_look_;
   bool given_up_ = false;
 };
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::sandbox

@@ -24,29 +24,29 @@ int index_of(const std::string& name) {
   return check(index == 0 ? -1 : index, "find the interface {}", name);
 }
 
-Attributes link_up(int index) {
-  return Attributes(ifinfomsg{.ifi_index = index, .ifi_flags = IFF_UP, .ifi_change = IFF_UP});
+NetlinkMessage link_up(int index) {
+  return NetlinkMessage(ifinfomsg{.ifi_index = index, .ifi_flags = IFF_UP, .ifi_change = IFF_UP});
 }
 
 /// The link is not a path to probe or to pace packets for, whatever congestion control the host prefers.
-Attributes default_route() {
-  Attributes metrics;
+NetlinkMessage default_route() {
+  NetlinkMessage metrics;
   metrics.add(RTAX_CC_ALGO, as_bytes("reno"));
-  Attributes route(rtmsg{.rtm_family = AF_INET,
-                         .rtm_table = RT_TABLE_MAIN,
-                         .rtm_protocol = RTPROT_BOOT,
-                         .rtm_type = RTN_UNICAST});
+  NetlinkMessage route(rtmsg{.rtm_family = AF_INET,
+                             .rtm_table = RT_TABLE_MAIN,
+                             .rtm_protocol = RTPROT_BOOT,
+                             .rtm_type = RTN_UNICAST});
   return route.add(RTA_GATEWAY, guest_network::router.bytes()).add(RTA_METRICS, metrics.bytes());
 }
 
 /// Packets wait in the device's own ring. Past its usual 500, a burst from many flows would be dropped.
 void queue_in_device(int index) {
-  check(change_network(RTM_SETLINK, 0, Attributes(ifinfomsg{.ifi_index = index}).add(IFLA_TXQLEN, 16384)),
+  check(change_network(RTM_SETLINK, 0, NetlinkMessage(ifinfomsg{.ifi_index = index}).add(IFLA_TXQLEN, 16384)),
         "lengthen the tun device's queue");
   // Only to save time, so a kernel without traffic control may refuse it.
-  change_network(
-      RTM_NEWQDISC, create_or_replace,
-      Attributes(tcmsg{.tcm_ifindex = index, .tcm_parent = TC_H_ROOT}).add(TCA_KIND, as_bytes("noqueue")));
+  change_network(RTM_NEWQDISC, create_or_replace,
+                 NetlinkMessage(tcmsg{.tcm_ifindex = index, .tcm_parent = TC_H_ROOT})
+                     .add(TCA_KIND, as_bytes("noqueue")));
 }
 
 Fd listen_on_all(int type) {
@@ -77,7 +77,7 @@ void configure_guest_interface(const std::string& name, std::uint16_t mtu) {
       .ifa_index = static_cast<std::uint32_t>(index)};
   const IpAddress broadcast(guest_network::guest.v4() | ~guest_network::netmask.v4());
   check(change_network(RTM_NEWADDR, create_or_replace,
-                       Attributes(address)
+                       NetlinkMessage(address)
                            .add(IFA_LOCAL, guest_network::guest.bytes())
                            .add(IFA_BROADCAST, broadcast.bytes())),
         "give {} its address", name);

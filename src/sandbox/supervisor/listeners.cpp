@@ -12,7 +12,7 @@
 #include "pvisor/base/text.hpp"
 #include "pvisor/os/fd.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 namespace {
 
 /// Adds the listeners of one family on a port. False if the kernel's list did not come whole.
@@ -67,4 +67,4 @@ std::vector<ino_t> abstract_listeners_at(std::string_view name) {
   return inodes;
 }
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

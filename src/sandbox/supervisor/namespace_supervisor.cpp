@@ -9,17 +9,17 @@
 #include "pvisor/sandbox/supervisor/listeners.hpp"
 #include "pvisor/sandbox/supervisor/supervisor_base.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 namespace {
 
 /// SIOCUNIXFILE, whose header clashes with libc's. It opens the file that a Unix socket is bound to.
 constexpr unsigned long open_bound_file = SIOCPROTOPRIVATE;
 
 /// Gives us our own descriptor for a call's first argument.
-class Borrower {
+class DescriptorFetcher {
  public:
   /// Without one, errno says why.
-  Fd borrow(const Call& call) {
+  Fd fetch(const SystemCall& call) {
     if (call.thread() == last_caller_) {
       if (Fd socket = take(last_handle_, call)) return socket;
     }
@@ -30,8 +30,7 @@ class Borrower {
     if (!last_handle_) last_handle_ = open_handle(call.thread(), 0);
     if (last_handle_) return take(last_handle_, call);
     return take(
-        open_handle(
-            static_cast<pid_t>(parse_number(sandbox::status_field(call.status(), "Tgid")).value_or(0)), 0),
+        open_handle(static_cast<pid_t>(parse_number(status_field(call.status(), "Tgid")).value_or(0)), 0),
         call);
   }
 
@@ -39,7 +38,7 @@ class Borrower {
   static Fd open_handle(pid_t id, unsigned flags) {
     return Fd(static_cast<int>(syscall(SYS_pidfd_open, id, flags)));
   }
-  static Fd take(const Fd& handle, const Call& call) {
+  static Fd take(const Fd& handle, const SystemCall& call) {
     return Fd(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), call.integer(0), 0)));
   }
 
@@ -51,19 +50,19 @@ class Borrower {
 /// so every connect comes here.
 class NamespaceSupervisor final : public Supervisor {
  public:
-  NamespaceSupervisor(Reactor& reactor, Fd notifications, Charter charter, std::uint64_t host_network)
-      : Supervisor(reactor, std::move(notifications), std::move(charter)), host_network_(host_network) {}
+  NamespaceSupervisor(Reactor& reactor, Fd notifications, SupervisorConfig config, std::uint64_t host_network)
+      : Supervisor(reactor, std::move(notifications), std::move(config)), host_network_(host_network) {}
 
  private:
-  bool may_linger() const override { return waiting_room_.empty(); }
+  bool may_linger() const override { return blocked_calls_.empty(); }
 
-  void handle(const Call& call) override {
+  void handle(const SystemCall& call) override {
     if (call.number() == SYS_socketpair) return UnixGate::make_pair(call);
     if (call.number() == SYS_socket) {
       const Fd made(socket(AF_UNIX, UnixGate::safe_type(call.integer(1)) | SOCK_CLOEXEC, call.integer(2)));
       return call.finish(made ? call.give(made, (call.integer(1) & SOCK_CLOEXEC) != 0) : -errno);
     }
-    auto socket = std::make_shared<const Fd>(borrower_.borrow(call));
+    auto socket = std::make_shared<const Fd>(fetcher_.fetch(call));
     if (!*socket) return call.finish(-errno);
     // Only a process outside could have passed such a socket in.
     if (network_of(socket->get()) == host_network_) return call.finish(-EACCES);
@@ -71,7 +70,7 @@ class NamespaceSupervisor final : public Supervisor {
     connect(call, std::move(socket));
   }
 
-  void connect(const Call& call, SharedFd socket) {
+  void connect(const SystemCall& call, SharedFd socket) {
     SocketAddress address;
     if (const Result error = call.read_address(address)) return call.finish(error);
     const std::string name = UnixGate::name_in(address);
@@ -81,29 +80,29 @@ class NamespaceSupervisor final : public Supervisor {
     const auto endpoint = endpoint_of(address.get());
     const auto local = endpoint ? as_loopback(*endpoint) : std::nullopt;
     // The router's address stands for the host's loopback. A server inside comes first.
-    if (local && charter_.reaches_host_port(local->port) &&
+    if (local && config_.reaches_host_port(local->port) &&
         get_option(descriptor, SOL_SOCKET, SO_TYPE) == SOCK_STREAM && tcp_listeners_at(*local).empty()) {
       if (address.family() == AF_INET6) set_option(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, 0);
       address = SocketAddress({guest_network::router, local->port}, address.family());
     }
-    waiting_room_.perform(call, std::move(socket),
-                          endpoint ? WaitingRoom::Until::writable : WaitingRoom::Until::next_look,
-                          [descriptor, address] { return connect_now(descriptor, address); });
+    blocked_calls_.perform(call, std::move(socket),
+                           endpoint ? BlockedCalls::Until::writable : BlockedCalls::Until::next_look,
+                           [descriptor, address] { return connect_now(descriptor, address); });
   }
 
-  void listen(const Call& call, SharedFd socket) {
+  void listen(const SystemCall& call, SharedFd socket) {
     if (Fd file(ioctl(socket->get(), open_bound_file)); file) unix_gate_.note_inside(std::move(file));
     // A Unix socket's clients are told who called listen, so that must be the workload.
     if (get_option(socket->get(), SOL_SOCKET, SO_DOMAIN) == AF_UNIX) return call.leave_to_kernel();
     const Result result = result_of(::listen(socket->get(), call.integer(1)));
     if (const auto local = local_endpoint(socket->get()); local && result == 0)
-      charter_.on_listen(local->port);
+      config_.on_listen(local->port);
     socket.reset();
     call.finish(result);
   }
 
   std::uint64_t host_network_;
-  Borrower borrower_;
+  DescriptorFetcher fetcher_;
 };
 
 }  // namespace
@@ -115,9 +114,10 @@ std::uint64_t network_of(int socket) {
   return cookie;
 }
 
-Pending supervise_namespace(Reactor& reactor, Fd notifications, Charter charter, std::uint64_t host_network) {
-  return std::make_unique<NamespaceSupervisor>(reactor, std::move(notifications), std::move(charter),
+Pending supervise_namespace(Reactor& reactor, Fd notifications, SupervisorConfig config,
+                            std::uint64_t host_network) {
+  return std::make_unique<NamespaceSupervisor>(reactor, std::move(notifications), std::move(config),
                                                host_network);
 }
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

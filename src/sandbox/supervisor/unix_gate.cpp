@@ -4,7 +4,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 namespace {
 
 SocketAddress address_through(const Fd& file) {
@@ -27,10 +27,10 @@ bool is_stale(const Fd& file) {
 
 }  // namespace
 
-UnixGate::UnixGate(const Charter& charter, WaitingRoom& waiting_room)
-    : charter_(charter), waiting_room_(waiting_room) {
+UnixGate::UnixGate(const SupervisorConfig& config, BlockedCalls& blocked_calls)
+    : config_(config), blocked_calls_(blocked_calls) {
   clock_gettime(CLOCK_REALTIME_COARSE, &start_);
-  for (const Path& path : charter.allowed_sockets) {
+  for (const Path& path : config.allowed_sockets) {
     Fd file = open_allowed(path);
     if (struct stat status{}; fstat(file.get(), &status) == 0)
       allowed_[{status.st_dev, status.st_ino}] = std::move(file);
@@ -54,7 +54,7 @@ std::string UnixGate::name_in(const SocketAddress& address) {
   return name;
 }
 
-Fd UnixGate::find(const Call& call, const std::string& path) {
+Fd UnixGate::find(const SystemCall& call, const std::string& path) {
   constexpr int flags = O_PATH | O_CLOEXEC;
   if (constexpr std::string_view own = "/proc/self/"; path.starts_with(own))
     return Fd(open(call.proc(path.substr(own.size())).c_str(), flags));
@@ -77,7 +77,7 @@ void UnixGate::note_inside(Fd file) {
 /// The allowed server may have started since. But the workload can rename or link any of its user's sockets
 /// to that path, so a file that is new there counts only if it was born there.
 bool UnixGate::is_allowed(const Identity& identity) const {
-  return allowed_.contains(identity) || std::ranges::any_of(charter_.allowed_sockets, [&](const Path& path) {
+  return allowed_.contains(identity) || std::ranges::any_of(config_.allowed_sockets, [&](const Path& path) {
            const Fd file = open_allowed(path);
            struct stat status {};
            return fstat(file.get(), &status) == 0 && Identity(status.st_dev, status.st_ino) == identity &&
@@ -85,7 +85,8 @@ bool UnixGate::is_allowed(const Identity& identity) const {
          });
 }
 
-void UnixGate::connect(const Call& call, SharedFd socket, const std::string& path, Callback on_connected) {
+void UnixGate::connect(const SystemCall& call, SharedFd socket, const std::string& path,
+                       Callback on_connected) {
   const auto file = std::make_shared<const Fd>(find(call, path));
   struct stat status {};
   if (!*file || fstat(file->get(), &status) < 0) return call.finish(-errno);
@@ -95,17 +96,17 @@ void UnixGate::connect(const Call& call, SharedFd socket, const std::string& pat
     const bool allowed = is_allowed(identity);
     std::error_code unknown;
     const Path real = std::filesystem::read_symlink(path_of(*file), unknown);
-    charter_.on_unix_socket(unknown ? path : real.native(), allowed);
+    config_.on_unix_socket(unknown ? path : real.native(), allowed);
     // Not ECONNREFUSED, which many programs answer by deleting the socket.
     if (!allowed) return call.finish(-EACCES);
   }
   const int descriptor = socket->get();
-  waiting_room_.perform(call, std::move(socket), WaitingRoom::Until::next_look,
-                        [descriptor, file, on_connected = std::move(on_connected)] {
-                          const Result result = connect_now(descriptor, address_through(*file));
-                          if (result == 0) on_connected();
-                          return result;
-                        });
+  blocked_calls_.perform(call, std::move(socket), BlockedCalls::Until::next_look,
+                         [descriptor, file, on_connected = std::move(on_connected)] {
+                           const Result result = connect_now(descriptor, address_through(*file));
+                           if (result == 0) on_connected();
+                           return result;
+                         });
 }
 
 int UnixGate::safe_type(int type) {
@@ -113,7 +114,7 @@ int UnixGate::safe_type(int type) {
   return type - flags == SOCK_DGRAM || type - flags == SOCK_RAW ? SOCK_SEQPACKET | flags : type;
 }
 
-void UnixGate::make_pair(const Call& call) {
+void UnixGate::make_pair(const SystemCall& call) {
   if (call.integer(0) != AF_UNIX) return call.finish(-EOPNOTSUPP);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, safe_type(call.integer(1)) | SOCK_CLOEXEC, call.integer(2), ends.data()) < 0)
@@ -123,4 +124,4 @@ void UnixGate::make_pair(const Call& call) {
   call.finish(call.write(call.argument(3), ends.data(), sizeof ends) ? 0 : -EFAULT);
 }
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

@@ -9,7 +9,7 @@
 #include "pvisor/sandbox/files/mounts.hpp"
 #include "pvisor/sandbox/vm_init/protocol.hpp"
 
-namespace pvisor::vm {
+namespace pvisor::sandbox {
 
 namespace fs = std::filesystem;
 
@@ -23,32 +23,32 @@ std::vector<Path> shared_paths(const Machine& machine) {
 /// undo them.
 void stage_exports(const Machine& machine) {
   const Path stage = places::cache();
-  sandbox::mount_new("tmpfs", stage, 0, "mode=0755");
+  mount_new("tmpfs", stage, 0, "mode=0755");
   // A guard that is put back during the run must reach the exports too, and nothing may flow the other way.
   const auto propagate = [](const Path& path, unsigned long how) {
     check(mount(nullptr, path.c_str(), nullptr, MS_REC | how, nullptr), "export {}", path.native());
   };
   propagate("/", MS_SHARED);
   propagate(stage, MS_PRIVATE);
-  fs::create_directory(stage / guest::shared_tag);
+  fs::create_directory(stage / shared_tag);
   std::size_t number = 0;
   for (const Path& path : shared_paths(machine)) {
     const bool is_system = path == "/" || is_within(path, "/proc") || is_within(path, "/sys") ||
                            path == "/dev" || path == "/run";
     if (is_system) fail("{} cannot be shared with a VM; run from another folder", path.native());
-    const Path place = stage / guest::shared_tag / std::to_string(number++);
-    sandbox::make_mount_point(place, path);
-    sandbox::bind(path, place);
+    const Path place = stage / shared_tag / std::to_string(number++);
+    make_mount_point(place, path);
+    bind(path, place);
     propagate(place, MS_SLAVE);
   }
-  const Path root = stage / guest::root_tag;
+  const Path root = stage / root_tag;
   fs::create_directory(root);
-  sandbox::bind(machine.rootfs.value_or("/"), root, sandbox::Access::read_only);
+  bind(machine.rootfs.value_or("/"), root, Access::read_only);
   propagate(root, MS_SLAVE);
   for (const char* left_out : {"proc", "sys", "dev", "run"}) {
     if (fs::is_directory(fs::symlink_status(root / left_out)))
-      sandbox::mount_new("tmpfs", root / left_out, MS_RDONLY, "mode=0755");
+      mount_new("tmpfs", root / left_out, MS_RDONLY, "mode=0755");
   }
 }
 
-}  // namespace pvisor::vm
+}  // namespace pvisor::sandbox

@@ -9,7 +9,7 @@
 #include "pvisor/os/process.hpp"
 #include "pvisor/sandbox/vm_init/protocol.hpp"
 
-namespace pvisor::vm {
+namespace pvisor::sandbox {
 namespace {
 
 /// An emulated guest reads the host's cycle counter, and may hang trying to time it against an emulated
@@ -51,8 +51,8 @@ Strings qemu_command(const Machine& machine, const Fd& port) {
   add("-chardev", fmt::format("socket,id=port,fd={}", port.get()));
   add("-device", "virtio-serial-device,max_ports=2");
   add("-device", "virtserialport,chardev=port");
-  for (const std::string_view tag : {guest::root_tag, guest::shared_tag}) {
-    const char* access = tag == guest::root_tag ? ",readonly=on" : "";
+  for (const std::string_view tag : {root_tag, shared_tag}) {
+    const char* access = tag == root_tag ? ",readonly=on" : "";
     add("-fsdev", fmt::format("local,id={0},path={0},security_model=none,multidevs=remap{1}", tag, access));
     add("-device", fmt::format("virtio-9p-device,fsdev={0},mount_tag={0}", tag));
   }
@@ -66,7 +66,7 @@ Strings qemu_command(const Machine& machine, const Fd& port) {
 }  // namespace
 
 std::vector<int> Machine::descriptors() const {
-  std::vector<int> all{hardware.kernel.get(), hardware.initramfs.get(), complaints.get()};
+  std::vector<int> all{hardware.kernel.get(), hardware.initramfs.get(), error_pipe.get()};
   if (link) all.push_back(link.get());
   return all;
 }
@@ -87,4 +87,4 @@ void start_qemu(const Machine& machine, const Fd& port, const Fd& log) {
   });
 }
 
-}  // namespace pvisor::vm
+}  // namespace pvisor::sandbox

@@ -2,10 +2,10 @@
 
 #include "pvisor/sandbox/vm/machine.hpp"
 
-namespace pvisor::vm {
+namespace pvisor::sandbox {
 
 /// In a session of its own. `port` leads to the guest's init, and `log` takes QEMU's and the kernel's
 /// messages.
 void start_qemu(const Machine& machine, const Fd& port, const Fd& log);
 
-}  // namespace pvisor::vm
+}  // namespace pvisor::sandbox

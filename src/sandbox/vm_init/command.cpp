@@ -5,13 +5,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "order.hpp"
+#include "guest_config.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/event/signals.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/process_tree.hpp"
 
-namespace pvisor::guest {
+namespace pvisor::sandbox {
 namespace {
 
 /// Our ends and the command's ends of standard input, output and error. With a terminal, some are the same
@@ -20,7 +20,7 @@ struct Streams {
   std::array<Fd, 3> ours;
   std::array<Fd, 3> theirs;
 
-  explicit Streams(const Start& start) {
+  explicit Streams(const GuestStart& start) {
     std::tie(theirs[0], ours[0]) = make_pipe();
     for (const std::size_t output : {1U, 2U}) std::tie(ours[output], theirs[output]) = make_pipe();
     if (start.has_terminal) {
@@ -40,56 +40,56 @@ struct Streams {
   }
 };
 
-int become_command(const Order& order, const Streams& streams) {
+int become_command(const GuestConfig& config, const Streams& streams) {
   setsid();
   for (int number = 0; number < 3; ++number)
     dup2(streams.theirs.at(static_cast<std::size_t>(number)).get(), number);
-  if (order.start.has_terminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+  if (config.start.has_terminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   close_descriptors_except({});
   for (int signal = 1; signal < 32; ++signal) {
-    if ((order.start.ignored_signals >> signal & 1U) != 0) std::signal(signal, SIG_IGN);
+    if ((config.start.ignored_signals >> signal & 1U) != 0) std::signal(signal, SIG_IGN);
   }
   unblock_all_signals();
-  umask(order.start.umask);
+  umask(config.start.umask);
   const rlimit descriptors{1024, 1 << 19};
   setrlimit(RLIMIT_NOFILE, &descriptors);
-  check(setgroups(0, nullptr) < 0 || setgid(order.start.group) < 0 ? -1 : setuid(order.start.user),
+  check(setgroups(0, nullptr) < 0 || setgid(config.start.group) < 0 ? -1 : setuid(config.start.user),
         "become the caller's user");
-  check(chdir(order.workspace.c_str()), "enter {}", order.workspace.native());
-  return execute(order.command, order.environment);
+  check(chdir(config.workspace.c_str()), "enter {}", config.workspace.native());
+  return execute(config.command, config.environment);
 }
 
-class Command {
+class CommandRunner {
  public:
-  Command(Reactor& reactor, Channel& host, const Order& order)
+  CommandRunner(Reactor& reactor, Channel& host, const GuestConfig& config)
       : host_(host),
-        has_terminal_(order.start.has_terminal),
+        has_terminal_(config.start.has_terminal),
         signals_(reactor, std::array{SIGCHLD, SIGPIPE}, [this](int /*signal*/) { reap(); }) {
-    Streams streams(order.start);
-    process_ = spawn([&] { return become_command(order, streams); });
+    Streams streams(config.start);
+    process_ = spawn([&] { return become_command(config, streams); });
     for (std::size_t number = 0; number < 3; ++number) {
       set_nonblocking(streams.ours[number].get());
       streams_[number] = Watch(reactor, std::move(streams.ours[number]));
     }
-    host_.send(Kind::started);
+    host_.send(GuestKind::started);
     host_.listen([this](const Message& message) { obey(message); }, [] {});
     carry_output();
   }
 
  private:
   void obey(const Message& message) {
-    const auto kind = message.as<Kind>();
-    if (kind == Kind::input) {
+    const auto kind = message.as<GuestKind>();
+    if (kind == GuestKind::input) {
       input_.append(as_bytes(message.body));
       carry_input();
     }
-    if (kind == Kind::input_end && !has_terminal_) streams_[0] = {};
-    if (kind == Kind::close_output) streams_.at(from_bytes<std::size_t>(message.body)) = {};
+    if (kind == GuestKind::input_end && !has_terminal_) streams_[0] = {};
+    if (kind == GuestKind::close_output) streams_.at(from_bytes<std::size_t>(message.body)) = {};
     // From a terminal's keys, a signal is for the whole group.
-    if (const auto signal = from_bytes<int>(message.body); kind == Kind::signal && process_ != 0) {
+    if (const auto signal = from_bytes<int>(message.body); kind == GuestKind::signal && process_ != 0) {
       kill(signal == SIGINT || signal == SIGQUIT ? -process_ : process_, signal);
     }
-    if (const auto size = from_bytes<winsize>(message.body); kind == Kind::resize)
+    if (const auto size = from_bytes<winsize>(message.body); kind == GuestKind::resize)
       ioctl(streams_[0].fd(), TIOCSWINSZ, &size);
   }
 
@@ -97,7 +97,7 @@ class Command {
     const ssize_t written = write(streams_[0].fd(), input_.front().data(), input_.size());
     if (written < 0 && errno != EAGAIN) return;  // The command has closed it, so we ask for no more.
     input_.consume(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
-    if (input_.empty()) return host_.send(Kind::input_taken);
+    if (input_.empty()) return host_.send(GuestKind::input_taken);
     streams_[0].when_writable([this] { carry_input(); });
   }
 
@@ -106,7 +106,7 @@ class Command {
     std::array<char, 32000> chunk;
     const ssize_t size = read(streams_.at(number).fd(), chunk.data(), chunk.size());
     if (size > 0)
-      host_.send(number == 1 ? Kind::output : Kind::error_output,
+      host_.send(number == 1 ? GuestKind::output : GuestKind::error_output,
                  {chunk.data(), static_cast<std::size_t>(size)});
     if (size == 0 || (size < 0 && errno != EAGAIN)) streams_.at(number) = {};
     return size > 0;
@@ -128,10 +128,10 @@ class Command {
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended != process_) continue;
       process_ = 0;
-      sandbox::kill_descendants();
+      kill_descendants();
       while (carry_once(1) || carry_once(2)) continue;
       sync();
-      host_.send(Kind::exited, body_of(status));
+      host_.send(GuestKind::exited, body_of(status));
     }
   }
 
@@ -145,9 +145,9 @@ class Command {
 
 }  // namespace
 
-void run_command(Reactor& reactor, Channel& host, const Order& order) {
-  const Command command(reactor, host, order);
+void run_command(Reactor& reactor, Channel& host, const GuestConfig& config) {
+  const CommandRunner command(reactor, host, config);
   reactor.run();
 }
 
-}  // namespace pvisor::guest
+}  // namespace pvisor::sandbox

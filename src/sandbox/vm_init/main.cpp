@@ -1,32 +1,33 @@
 #include <list>
 
-#include "order.hpp"
+#include "guest_config.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/event/listener.hpp"
-#include "pvisor/event/roster.hpp"
+#include "pvisor/event/task_set.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/sockets.hpp"
 #include "pvisor/sandbox/network/interfaces.hpp"
 #include "pvisor/stream/splice.hpp"
 
-namespace pvisor::guest {
+namespace pvisor::sandbox {
 namespace {
 
-Order take_order(Channel& host) {
-  Order order;
+GuestConfig receive_config(Channel& host) {
+  GuestConfig config;
   while (const auto message = host.await()) {
-    const auto kind = message->as<Kind>();
+    const auto kind = message->as<GuestKind>();
     const std::string& body = message->body;
-    if (kind == Kind::argument) order.command.push_back(body);
-    if (kind == Kind::variable) order.environment.push_back(body);
-    if (kind == Kind::file) order.files[body.substr(0, body.find('\0'))] = body.substr(body.find('\0') + 1);
-    if (kind == Kind::share) order.shares.emplace_back(body);
-    if (kind == Kind::host_port) order.host_ports.push_back(from_bytes<std::uint16_t>(body));
-    if (kind == Kind::workspace) order.workspace = body;
-    if (kind == Kind::hostname) order.hostname = body;
-    if (kind != Kind::start) continue;
-    order.start = from_bytes<Start>(body);
-    return order;
+    if (kind == GuestKind::argument) config.command.push_back(body);
+    if (kind == GuestKind::variable) config.environment.push_back(body);
+    if (kind == GuestKind::file)
+      config.files[body.substr(0, body.find('\0'))] = body.substr(body.find('\0') + 1);
+    if (kind == GuestKind::share) config.shares.emplace_back(body);
+    if (kind == GuestKind::host_port) config.host_ports.push_back(from_bytes<std::uint16_t>(body));
+    if (kind == GuestKind::workspace) config.workspace = body;
+    if (kind == GuestKind::hostname) config.hostname = body;
+    if (kind != GuestKind::start) continue;
+    config.start = from_bytes<GuestStart>(body);
+    return config;
   }
   fail("the host hung up");
 }
@@ -35,15 +36,15 @@ int serve() {
   Reactor reactor;
   Channel host(reactor, boot());
   try {
-    const Order order = take_order(host);
-    enter_root(order);
-    sandbox::bring_up_loopback();
-    if (order.start.mtu != 0) sandbox::configure_guest_interface("eth0", order.start.mtu);
+    const GuestConfig config = receive_config(host);
+    enter_root(config);
+    bring_up_loopback();
+    if (config.start.mtu != 0) configure_guest_interface("eth0", config.start.mtu);
 
     // The router's address stands for the host's loopback.
-    Roster<Splice> splices(reactor);
+    TaskSet<Splice> splices(reactor);
     std::list<Listener> listeners;
-    for (const std::uint16_t port : order.host_ports) {
+    for (const std::uint16_t port : config.host_ports) {
       for (const IpAddress address : {loopback_v4, loopback_v6()}) {
         Fd socket = listen_on({address, port});
         if (!socket) continue;
@@ -52,9 +53,9 @@ int serve() {
         });
       }
     }
-    run_command(reactor, host, order);
+    run_command(reactor, host, config);
   } catch (const std::runtime_error& error) {
-    host.send(Kind::failed, error.what());
+    host.send(GuestKind::failed, error.what());
     host.flush();
     host.await();
   }
@@ -62,6 +63,6 @@ int serve() {
 }
 
 }  // namespace
-}  // namespace pvisor::guest
+}  // namespace pvisor::sandbox
 
-int main() { pvisor::exit_with(pvisor::guest::serve); }
+int main() { pvisor::exit_with(pvisor::sandbox::serve); }

@@ -7,11 +7,11 @@
 
 #include <set>
 
-#include "order.hpp"
+#include "guest_config.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/sandbox/files/mounts.hpp"
 
-namespace pvisor::guest {
+namespace pvisor::sandbox {
 namespace {
 
 namespace fs = std::filesystem;
@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 void mount_at(const char* type, const Path& at, const std::string& options = {},
               const char* source = "pvisor", unsigned long flags = 0) {
   fs::create_directories(at);
-  sandbox::mount_new(type, at, flags, options, source);
+  mount_new(type, at, flags, options, source);
 }
 
 void load_modules() {
@@ -63,7 +63,7 @@ Fd boot() {
   fail("there is no serial port to the host");
 }
 
-void enter_root(const Order& order) {
+void enter_root(const GuestConfig& config) {
   umask(0);
   const std::string transport = "trans=virtio,version=9p2000.L,msize=512000,";
   mount_at("9p", "/lower", transport + "cache=loose", root_tag, MS_RDONLY);
@@ -74,16 +74,16 @@ void enter_root(const Order& order) {
 
   // Links in the new root must be followed from inside it, so the shares are taken along as descriptors.
   std::vector<Fd> shares;
-  for (std::size_t i = 0; i < order.shares.size(); ++i) {
+  for (std::size_t i = 0; i < config.shares.size(); ++i) {
     shares.emplace_back(check(open(fmt::format("/shared/{}", i).c_str(), O_PATH | O_CLOEXEC), "open {}",
-                              order.shares[i].native()));
+                              config.shares[i].native()));
   }
   // As switch_root does. After a plain chroot, the kernel would refuse the workload user namespaces.
   check(chdir("/root") < 0 || mount(".", "/", nullptr, MS_MOVE, nullptr) < 0 ? -1 : chroot("."),
         "enter the new root");
   umask(022);
   mount_system_folders();
-  for (const auto& [path, content] : order.files) {
+  for (const auto& [path, content] : config.files) {
     fs::create_directories(path.parent_path());
     unlink(path.c_str());
     write_file(path, content, 0644);
@@ -91,15 +91,15 @@ void enter_root(const Order& order) {
   for (const char* scratch : {"/tmp", "/var/tmp"}) {
     fs::create_directories(scratch);
     chmod(scratch, 01777);
-    sandbox::bind(scratch, scratch);  // A mount of its own, which stays writable.
+    bind(scratch, scratch);  // A mount of its own, which stays writable.
   }
   for (std::size_t i = 0; i < shares.size(); ++i) {
-    sandbox::make_mount_point(order.shares[i], path_of(shares[i]));
-    sandbox::bind(path_of(shares[i]), order.shares[i]);
+    make_mount_point(config.shares[i], path_of(shares[i]));
+    bind(path_of(shares[i]), config.shares[i]);
   }
-  if (!order.start.root_is_writable)
+  if (!config.start.root_is_writable)
     check(mount(nullptr, "/", nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY, nullptr), "make the root read-only");
-  check(sethostname(order.hostname.data(), order.hostname.size()), "set the hostname");
+  check(sethostname(config.hostname.data(), config.hostname.size()), "set the hostname");
 }
 
-}  // namespace pvisor::guest
+}  // namespace pvisor::sandbox

@@ -4,16 +4,16 @@
 
 #include "pvisor/control/protocol.hpp"
 #include "pvisor/engine/egress/egress.hpp"
-#include "pvisor/event/roster.hpp"
+#include "pvisor/event/task_set.hpp"
 
-namespace pvisor::daemon {
+namespace pvisor::engine {
 
 /// Serves launchers, a run to each. Runs share the reactor and nothing else.
 class Engine {
  public:
   struct Surroundings {
     control::Greeting greeting;
-    std::function<egress::Egress::Outside()> outside;
+    std::function<Egress::Outside()> outside;
     std::function<void(const std::string& run_id, const record::Event&)> on_event = [](auto&&...) {};
     /// The last launcher has gone.
     Callback on_idle = [] {};
@@ -32,7 +32,7 @@ class Engine {
   Reactor& reactor_;
   Surroundings surroundings_;
   std::size_t connected_ = 0;
-  Roster<Client> clients_;
+  TaskSet<Client> clients_;
 };
 
-}  // namespace pvisor::daemon
+}  // namespace pvisor::engine

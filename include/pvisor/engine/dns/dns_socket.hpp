@@ -3,9 +3,9 @@
 #include "pvisor/engine/dns/nameserver.hpp"
 #include "pvisor/event/reactor.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
-/// Answers DNS on a UDP socket bound to every address of the guest's loopback, which no link reaches. A
+/// DnsAnswers DNS on a UDP socket bound to every address of the guest's loopback, which no link reaches. A
 /// resolver that was never pointed at us, or that falls back to 127.0.0.1, ends up here.
 class DnsSocket : public Operation {
  public:
@@ -16,7 +16,7 @@ class DnsSocket : public Operation {
 
   Nameserver& nameserver_;
   Watch socket_;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -3,7 +3,7 @@
 #include "pvisor/engine/dns/nameserver.hpp"
 #include "pvisor/event/reactor.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 /// Serves DNS over one stream: each message behind a 2-byte length. It answers one query at a time and reads
 /// no more until the reply has gone, so a client that never reads holds one reply.
@@ -21,7 +21,7 @@ class DnsStream : public Operation {
   Callback leave_;
   ByteQueue input_;
   ByteQueue output_;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -7,7 +7,7 @@
 
 #include "pvisor/policy/host.hpp"
 
-namespace pvisor::dns {
+namespace pvisor::engine {
 
 /// One run's synthetic addresses. A name keeps its address for the whole run and no address is used twice, so
 /// a client that caches one can never reach a different host with it.
@@ -30,4 +30,4 @@ class NameTable {
   std::unordered_map<std::string, IpAddress> addresses_;
 };
 
-}  // namespace pvisor::dns
+}  // namespace pvisor::engine

@@ -4,7 +4,7 @@
 
 #include "pvisor/engine/egress/gate.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 struct Connection {
   Watch socket;  ///< Empty on failure.
@@ -25,4 +25,4 @@ class Connector {
 /// keeps the first to answer. Through a parent proxy, it then asks for a tunnel.
 std::unique_ptr<Connector> make_socket_connector(Reactor& reactor);
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -6,10 +6,10 @@
 
 #include "pvisor/engine/dns/nameserver.hpp"
 #include "pvisor/engine/flow/upstream.hpp"
-#include "pvisor/event/roster.hpp"
+#include "pvisor/event/task_set.hpp"
 #include "pvisor/stream/budget.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 /// An upstream, or why there is none.
 struct Opened {
@@ -30,7 +30,7 @@ class Egress {
   };
 
   Egress(Reactor& reactor, record::Ledger& ledger, Outside outside, const Limits& limits,
-         policy::Policy policy, dns::Answers answers = dns::Answers::synthetic);
+         policy::Policy policy, control::DnsAnswers answers = control::DnsAnswers::synthetic);
   Egress(const Egress&) = delete;
 
   Reactor& reactor() { return reactor_; }
@@ -42,7 +42,7 @@ class Egress {
 
   // Both call back once, later, and record the decision.
 
-  Pending dial(Request request, OnOpened done);
+  Pending dial(DialRequest request, OnOpened done);
   /// For an address as the guest knows it: synthetic, literal, or one of pvisor's own services.
   Pending dial(const Endpoint& endpoint, policy::Transport transport, OnOpened done);
 
@@ -70,11 +70,11 @@ class Egress {
 
   struct SharedLimit {
     policy::Limit limit;
-    policy::Pacer sending{limit.bytes_per_second};
-    policy::Pacer receiving{limit.bytes_per_second};
+    Pacer sending{limit.bytes_per_second};
+    Pacer receiving{limit.bytes_per_second};
   };
 
-  Request interpret(const Endpoint& endpoint, policy::Transport transport);
+  DialRequest interpret(const Endpoint& endpoint, policy::Transport transport);
   void check_finished();
 
   Reactor& reactor_;
@@ -86,14 +86,14 @@ class Egress {
   Nameserver nameserver_;
   std::list<SharedLimit> limits_in_force_;
   std::map<std::uint16_t, std::function<void(Fd)>> services_;
-  Roster<Operation> dns_streams_;
+  TaskSet<Operation> dns_streams_;
   std::size_t flows_ = 0;
   std::unordered_set<Upstream*> upstreams_;
   std::unordered_set<Dial*> dials_;
   bool finishing_ = false;
   Callback on_finished_;
   Timer dial_deadline_;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -5,12 +5,12 @@
 #include <variant>
 
 #include "pvisor/control/parent_proxy.hpp"
-#include "pvisor/engine/resolver/address_book.hpp"
+#include "pvisor/engine/resolver/caching_resolver.hpp"
 #include "pvisor/policy/judge.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
-struct Request;
+struct DialRequest;
 
 /// Permission to dial. Only the gate makes one, and the connector takes nothing else.
 class Permit {
@@ -18,19 +18,19 @@ class Permit {
   const policy::Destination& destination() const { return destination_; }
   /// The addresses that were checked, or those of the parent proxy.
   std::span<const Endpoint> endpoints() const { return endpoints_; }
-  const policy::ParentProxy* parent() const { return parent_; }
+  const control::ParentProxy* parent() const { return parent_; }
   const policy::Verdict& verdict() const { return verdict_; }
   bool for_gateway() const { return for_gateway_; }
 
  private:
   friend class Gate;
-  Permit(const Request& request, policy::Verdict verdict, std::span<const IpAddress> addresses,
-         const policy::ParentProxy* parent);
+  Permit(const DialRequest& request, policy::Verdict verdict, std::span<const IpAddress> addresses,
+         const control::ParentProxy* parent);
 
   policy::Destination destination_;
   policy::Verdict verdict_;
   std::vector<Endpoint> endpoints_;
-  const policy::ParentProxy* parent_;
+  const control::ParentProxy* parent_;
   bool for_gateway_;
 };
 
@@ -41,7 +41,7 @@ struct Refusal {
   std::string error;
 };
 
-struct Request {
+struct DialRequest {
   policy::Destination destination;
   /// A rule that counts for this request alone. Deny rules and policy files still bind it.
   std::optional<policy::Rule> grant;
@@ -62,9 +62,9 @@ class Gate {
   Gate(Reactor& reactor, std::unique_ptr<Resolver> resolver, OwnAddressSource own, const Limits& limits);
 
   void set_policy(policy::Policy policy) { judge_ = std::make_unique<policy::Judge>(std::move(policy)); }
-  void set_resolver(dns::HostSettings settings) { book_.configure(std::move(settings)); }
+  void set_resolver(control::ResolverSettings settings) { cache_.configure(std::move(settings)); }
   /// Before the first request.
-  void set_parents(policy::ParentProxies proxies) { parents_ = policy::ParentChooser(std::move(proxies)); }
+  void set_parents(control::ParentProxies proxies) { parents_ = control::ParentChooser(std::move(proxies)); }
   void set_asker(Asker asker) { asker_ = std::move(asker); }
 
   const policy::Judge& judge() const { return *judge_; }
@@ -73,7 +73,7 @@ class Gate {
 
   // Each of these may call back at once.
 
-  void authorize(const Request& request, std::function<void(Decision)> done);
+  void authorize(const DialRequest& request, std::function<void(Decision)> done);
 
   struct NameDecision {
     policy::Verdict verdict;
@@ -82,25 +82,26 @@ class Gate {
   };
   void look_up(const policy::Host& name, std::function<void(const NameDecision&)> done);
   /// Other record types. The answer is NXDOMAIN if the verdict is a denial.
-  void query(const policy::Host& name, wire::DnsType type,
+  void query(const policy::Host& name, DnsType type,
              std::function<void(const policy::Verdict&, const Resolver::Result&)> done);
 
  private:
   using Done = std::function<void(Decision)>;
 
-  void proceed(const Request& request, Done done);
-  void conclude(const Request& request, const Lookup& lookup, const Done& done);
-  AddressBook::Options options_for(const policy::Destination& destination, const policy::Verdict& verdict);
+  void proceed(const DialRequest& request, Done done);
+  void conclude(const DialRequest& request, const Lookup& lookup, const Done& done);
+  CachingResolver::Options options_for(const policy::Destination& destination,
+                                       const policy::Verdict& verdict);
   /// Calls `use` with the policy as it applies to `request`.
   template <typename Use>
-  auto with_judge(const Request& request, Use use) const;
+  auto with_judge(const DialRequest& request, Use use) const;
 
   std::unique_ptr<policy::Judge> judge_;
-  policy::ParentChooser parents_{{}};
+  control::ParentChooser parents_{{}};
   OwnAddressSource own_;
   Asker asker_;
   std::unique_ptr<Resolver> resolver_;
-  AddressBook book_;
+  CachingResolver cache_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -5,15 +5,15 @@
 
 #include "pvisor/base/clock.hpp"
 
-namespace pvisor::policy {
+namespace pvisor::engine {
 
-/// One direction of one bandwidth limit. Flows that share it book their turns ahead, in order, so none
+/// One direction of one bandwidth limit. Flows that share it cache their turns ahead, in order, so none
 /// starves.
 class Pacer {
  public:
   explicit Pacer(std::uint64_t bytes_per_second) : rate_(static_cast<double>(bytes_per_second)) {}
 
-  /// The most to book at once.
+  /// The most to cache at once.
   std::size_t slice() const { return static_cast<std::size_t>(std::clamp(rate_ / 200, 1.0, 1e6)); }
 
   /// Books `bytes`, and returns how long to wait before sending them.
@@ -36,4 +36,4 @@ class Pacer {
   Instant paid_until_ = Instant::min();
 };
 
-}  // namespace pvisor::policy
+}  // namespace pvisor::engine

@@ -7,7 +7,7 @@
 #include "pvisor/stream/budget.hpp"
 #include "pvisor/stream/progress.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 /// Moves one TCP flow's bytes between a guest and its upstream, and passes on a half-close or a reset as
 /// such, after the data that came before it.
@@ -59,7 +59,7 @@ class Relay {
 
   std::unique_ptr<Upstream> upstream_;
   Guest& guest_;
-  std::unique_ptr<wire::Inspector> inspector_;
+  std::unique_ptr<Inspector> inspector_;
   std::vector<Bytes> borrowed_;
   ByteQueue backlog_;
   Budget::Charge charge_;
@@ -82,4 +82,4 @@ class Relay {
   Timer poll_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -2,7 +2,7 @@
 
 #include "pvisor/engine/flow/relay.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 /// A flow whose guest end is a kernel socket, as under the broker and the explicit proxy.
 class SocketFlow final : public Operation, Relay::Guest {
@@ -38,4 +38,4 @@ class SocketFlow final : public Operation, Relay::Guest {
   Relay relay_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -5,7 +5,7 @@
 #include "pvisor/engine/flow/pacer.hpp"
 #include "pvisor/event/reactor.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 /// One flow's place in the queue of every bandwidth limit that applies to it, in one direction.
 class Throttle {
@@ -14,7 +14,7 @@ class Throttle {
   Throttle(const Throttle&) = delete;
   ~Throttle() { settle(0); }
 
-  void add(policy::Pacer& pacer) { pacers_.push_back(&pacer); }
+  void add(Pacer& pacer) { pacers_.push_back(&pacer); }
   bool applies() const { return !pacers_.empty(); }
 
   /// How many of `wanted` bytes may go now: none until the flow's turn. A datagram is `indivisible`.
@@ -26,10 +26,10 @@ class Throttle {
   void stop_waiting() { timer_.cancel(); }
 
  private:
-  std::vector<policy::Pacer*> pacers_;
+  std::vector<Pacer*> pacers_;
   std::size_t booked_ = 0;
   Instant turn_;
   Timer timer_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -9,7 +9,7 @@
 #include "pvisor/engine/packet/packet.hpp"
 #include "pvisor/record/ledger.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 class Egress;
 
@@ -55,7 +55,7 @@ class Upstream {
   void on_notice(std::function<void(Notice)> handler);
 
   bool is_paced() const { return receiving_.applies(); }
-  Transfer send(wire::Pieces pieces);
+  Transfer send(Pieces pieces);
   Transfer receive(MutableBytes into);
   void when_readable(Callback callback);
   void when_writable(Callback callback);
@@ -69,14 +69,14 @@ class Upstream {
   void note_error(std::string error);
 
   /// Null where an address rule admitted the flow, so that names inside it don't matter.
-  std::unique_ptr<wire::Inspector> make_inspector();
+  std::unique_ptr<Inspector> make_inspector();
   /// Records that the flow ends for a name that it carried, or for a head that could not be read.
   void note_mismatch();
 
  private:
   friend class Egress;
 
-  bool accepts(const wire::Claim& claim);
+  bool accepts(const Claim& claim);
   void reconsider(const policy::Judge& judge);
   void notify(Notice notice);
 
@@ -93,7 +93,7 @@ class Upstream {
   Throttle sending_;
   Throttle receiving_;
   std::function<void(Notice)> on_notice_;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

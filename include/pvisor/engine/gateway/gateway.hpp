@@ -6,12 +6,12 @@
 #include "pvisor/engine/http/service.hpp"
 #include "pvisor/record/ledger.hpp"
 
-namespace pvisor::gateway {
+namespace pvisor::engine {
 
-struct Setup {
+struct GatewayConfig {
   std::string run_id;
-  std::vector<policy::ModelRoute> routes;
-  policy::CaptureLevel level = policy::CaptureLevel::dialogue;
+  std::vector<control::ModelRoute> routes;
+  control::CaptureLevel level = control::CaptureLevel::dialogue;
   /// The key that the workload was given.
   std::string placeholder;
   /// Takes a line of gateway.jsonl.
@@ -19,6 +19,6 @@ struct Setup {
 };
 
 /// Passes calls under /openai, /anthropic and /gemini to the route for their model, with the real key.
-http::Service make_gateway(record::Ledger& ledger, Setup setup);
+HttpService make_gateway(record::Ledger& ledger, GatewayConfig setup);
 
-}  // namespace pvisor::gateway
+}  // namespace pvisor::engine

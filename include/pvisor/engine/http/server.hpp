@@ -4,31 +4,31 @@
 
 #include "pvisor/engine/egress/egress.hpp"
 #include "pvisor/engine/http/service.hpp"
-#include "pvisor/event/roster.hpp"
+#include "pvisor/event/task_set.hpp"
 
-namespace pvisor::http {
+namespace pvisor::engine {
 
-class Session;
-class Trust;
+class HttpConnection;
+class TrustStore;
 
 /// Serves one run's clients.
-class Server {
+class HttpServer {
  public:
   /// `authorities` are the PEM certificates by which upstreams are verified.
-  Server(egress::Egress& egress, Service service, std::string authorities);
-  ~Server();
+  HttpServer(Egress& egress, HttpService service, std::string authorities);
+  ~HttpServer();
 
   void serve(Fd client);
   /// The workload has exited, so nobody waits for a tunnel any more.
   void wind_down();
 
  private:
-  friend class Session;
+  friend class HttpConnection;
 
-  egress::Egress& egress_;
-  Service service_;
-  std::unique_ptr<Trust> trust_;
-  Roster<Session> sessions_;
+  Egress& egress_;
+  HttpService service_;
+  std::unique_ptr<TrustStore> trust_;
+  TaskSet<HttpConnection> sessions_;
 };
 
-}  // namespace pvisor::http
+}  // namespace pvisor::engine

@@ -7,7 +7,7 @@
 
 #include "pvisor/base/bytes.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 
 /// A name that a client told a server.
 struct Claim {
@@ -20,7 +20,7 @@ struct Claim {
 /// Whether the flow may go on.
 using ClaimJudge = std::function<bool(const Claim&)>;
 
-class Dialect;
+class NameReader;
 
 /// Reads the names in one TCP stream: a TLS hello's SNI, and each HTTP/1 or cleartext HTTP/2 request's host.
 ///
@@ -42,7 +42,7 @@ class Inspector {
 
  private:
   ClaimJudge judge_;
-  std::unique_ptr<Dialect> dialect_;  // None once the stream is known to carry no more names.
+  std::unique_ptr<NameReader> name_reader_;  // None once the stream is known to carry no more names.
 };
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

@@ -6,7 +6,7 @@
 
 #include "pvisor/base/address.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 
 enum class DnsType : std::uint16_t { a = 1, ptr = 12, mx = 15, txt = 16, aaaa = 28, srv = 33 };
 enum class DnsCode : std::uint8_t { ok = 0, server_failure = 2, no_such_name = 3, not_implemented = 4 };
@@ -46,4 +46,4 @@ ByteString encode_dns_name(const std::string& name);
 /// The address in a name under in-addr.arpa.
 std::optional<IpAddress> address_in_reverse_name(std::string_view name);
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

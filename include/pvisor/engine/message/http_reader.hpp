@@ -8,7 +8,7 @@
 
 #include "pvisor/base/bytes.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 
 struct HttpField {
   std::string name;
@@ -78,4 +78,4 @@ class HttpReader {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

@@ -2,7 +2,7 @@
 
 #include "pvisor/base/bytes.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 
 /// The Internet checksum (RFC 1071) of data that may come in pieces of any length.
 class Checksum {
@@ -23,4 +23,4 @@ class Checksum {
   bool odd_ = false;
 };
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

@@ -4,7 +4,7 @@
 
 #include "pvisor/base/bytes.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 
 constexpr std::uint16_t dhcp_server_port = 67;
 constexpr std::uint16_t dhcp_client_port = 68;
@@ -13,4 +13,4 @@ constexpr std::uint16_t dhcp_client_port = 68;
 /// never ends. Nothing if `request` needs no answer.
 std::optional<ByteString> dhcp_reply_for(Bytes request, std::uint16_t mtu);
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

@@ -5,7 +5,7 @@
 
 #include "pvisor/base/address.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 
 using MacAddress = std::array<std::uint8_t, 6>;
 constexpr MacAddress router_mac{0x02, 0x00, 0xc0, 0x00, 0x02, 0x01};
@@ -28,4 +28,4 @@ std::array<std::uint8_t, ethernet_header_size> ethernet_header(const MacAddress&
 /// free. Nothing if `arp` needs no answer.
 std::optional<ByteString> arp_reply_for(Bytes arp);
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

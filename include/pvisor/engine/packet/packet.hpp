@@ -7,7 +7,7 @@
 #include "pvisor/base/bytes.hpp"
 
 /// IPv4, TCP, UDP and ICMP: parsed once into valid values, and built from values.
-namespace pvisor::wire {
+namespace pvisor::engine {
 
 enum class Protocol : std::uint8_t { icmp = 1, tcp = 6, udp = 17 };
 
@@ -110,4 +110,4 @@ std::optional<IcmpReply> echo_reply_for(const Ipv4Packet& packet);
 /// RFC 1122 forbids an error about an error, a later fragment, or a packet to many.
 bool deserves_error(const Ipv4Packet& packet);
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

@@ -3,11 +3,11 @@
 #include "pvisor/engine/http/service.hpp"
 #include "pvisor/record/ledger.hpp"
 
-namespace pvisor::proxy {
+namespace pvisor::engine {
 
 /// The explicit proxy's decisions. Clients must give the user "pvisor" and `password`, since any local user
 /// can reach its port. A request that is meant for the port itself goes to `own_service`, if there is one.
-http::Service make_proxy(record::Ledger& ledger, std::string_view password, std::uint16_t own_port,
-                         http::Service own_service);
+HttpService make_proxy(record::Ledger& ledger, std::string_view password, std::uint16_t own_port,
+                       HttpService own_service);
 
-}  // namespace pvisor::proxy
+}  // namespace pvisor::engine

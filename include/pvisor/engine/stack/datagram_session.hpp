@@ -4,7 +4,7 @@
 
 #include "pvisor/engine/egress/egress.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 /// UDP between one guest socket and one destination. It ends after a time without traffic. A refused one
 /// lingers a moment, so that a client's retries count as one denial.
@@ -43,4 +43,4 @@ class DatagramSession {
   Timer expiry_;
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

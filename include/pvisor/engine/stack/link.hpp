@@ -5,7 +5,7 @@
 #include "pvisor/engine/packet/packet.hpp"
 #include "pvisor/event/reactor.hpp"
 
-namespace pvisor::stack {
+namespace pvisor::engine {
 
 /// Carries IPv4 packets to and from one guest.
 class Link {
@@ -13,7 +13,7 @@ class Link {
   class Receiver {
    public:
     /// The packet stays valid until the end of the turn.
-    virtual void on_packet(const wire::Ipv4Packet& packet) = 0;
+    virtual void on_packet(const Ipv4Packet& packet) = 0;
     virtual void on_turn_ended() = 0;
     /// A frame that is damaged, or of a protocol that is not carried.
     virtual void on_unsupported() = 0;
@@ -31,7 +31,7 @@ class Link {
   /// Takes one turn now. False if that left nothing to read.
   virtual bool read_turn() = 0;
   /// False if the packet had to be dropped.
-  virtual bool send(wire::Headers headers, Bytes payload) = 0;
+  virtual bool send(Headers headers, Bytes payload) = 0;
   /// The guest is slow to take packets, so flows should stop making them.
   virtual bool congested() const = 0;
 };
@@ -41,4 +41,4 @@ std::unique_ptr<Link> make_tun_link(Reactor& reactor, Fd device);
 /// Ethernet frames on a Unix stream, each behind a 4-byte length. It answers ARP and DHCP itself.
 std::unique_ptr<Link> make_stream_link(Reactor& reactor, Fd socket, std::uint16_t mtu);
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

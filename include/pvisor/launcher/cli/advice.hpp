@@ -2,7 +2,7 @@
 
 #include "pvisor/record/run_record.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 
 /// A rule that would lift a denial.
 struct Remedy {
@@ -13,12 +13,12 @@ struct Remedy {
 };
 
 /// Nothing where no flag would help, or none should be proposed. It looks nothing up.
-std::optional<Remedy> remedy_for(const record::Target& target);
-std::string reasons_of(const record::Target& target);
+std::optional<Remedy> remedy_for(const record::TargetStats& target);
+std::string reasons_of(const record::TargetStats& target);
 /// The denied targets, most often denied first.
-std::vector<const record::Target*> denied_targets(const record::Metrics& metrics);
+std::vector<const record::TargetStats*> denied_targets(const record::Metrics& metrics);
 
 /// Says on standard error what was denied, and how to allow it. Nothing after a clean run.
 void summarize_denials(const record::RunRecord& record);
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

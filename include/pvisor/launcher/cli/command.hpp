@@ -5,14 +5,14 @@
 #include "pvisor/launcher/config/options.hpp"
 #include "pvisor/record/store.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 
 struct Flag {
   std::string_view name;
   std::string_view value_name;  ///< Empty if it takes no value.
   std::string_view help;
   std::string_view alias = {};
-  const config::Option* setting = nullptr;
+  const Option* setting = nullptr;
 };
 
 /// A command line, parsed.
@@ -24,7 +24,7 @@ struct Arguments {
   std::optional<std::string> last(std::string_view flag) const;
   bool has(std::string_view flag) const { return last(flag).has_value(); }
   /// The config files, and then the flags.
-  config::Settings settings() const;
+  Settings settings() const;
   /// The run that the first operand names, or the last run.
   record::RunFolder run() const;
 };
@@ -37,13 +37,13 @@ struct Command {
   std::string_view example;
   std::vector<Flag> own_flags;
   /// Which settings it takes, besides.
-  std::optional<config::Option::Scope> scope;
+  std::optional<Option::Scope> scope;
   std::size_t least_operands = 0;
   std::size_t most_operands = 0;
   int (*run)(const Arguments&) = nullptr;
 
   std::vector<Flag> flags() const;
-  bool runs_workload() const { return scope == config::Option::Scope::run; }
+  bool runs_workload() const { return scope == Option::Scope::run; }
   /// Throws on a flag that it doesn't have.
   Arguments parse(const Strings& words) const;
 };
@@ -69,4 +69,4 @@ Command watch_command();
 Command doctor_command();
 Command generate_command();
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

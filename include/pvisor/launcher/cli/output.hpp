@@ -3,7 +3,7 @@
 #include "pvisor/base/text.hpp"
 #include "pvisor/record/event.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 
 /// To standard output. Returns 0, or throws.
 int print(std::string_view text);
@@ -22,4 +22,4 @@ std::string format_command(const Strings& command);
 /// Lines of events.jsonl, for a person or as they are.
 std::string format_events(std::string_view lines, bool denied_only = false, bool as_json = false);
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

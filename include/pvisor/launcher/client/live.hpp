@@ -6,7 +6,7 @@
 #include "pvisor/record/store.hpp"
 
 /// What other pvisor commands and a live run's launcher say to each other, on the socket in the run's folder.
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 enum class LiveKind : std::uint8_t {
   // To the launcher. A body is a target.
@@ -29,4 +29,4 @@ std::unique_ptr<Channel> call_run(Reactor& reactor, const record::RunFolder& fol
 /// The record with its counters as they are now, or as last saved if the launcher doesn't answer.
 record::RunRecord current_record(const record::RunFolder& folder);
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -2,9 +2,9 @@
 
 #include "pvisor/base/text.hpp"
 
-namespace pvisor::cli {
+namespace pvisor::launcher {
 
 /// All of `pvisor`: its arguments in, its exit code out.
-int main(const Strings& arguments);
+int dispatch(const Strings& arguments);
 
-}  // namespace pvisor::cli
+}  // namespace pvisor::launcher

@@ -5,16 +5,16 @@
 #include "pvisor/control/resolver_settings.hpp"
 
 /// How the caller reaches the network, which the engine must copy.
-namespace pvisor::config {
+namespace pvisor::launcher {
 
-dns::HostSettings read_resolver_settings();
+control::ResolverSettings read_resolver_settings();
 
 /// From HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY, in either letter case.
-policy::ParentProxies read_parent_proxies();
+control::ParentProxies read_parent_proxies();
 /// Whether a variable tells a program to use a proxy.
 bool is_proxy_variable(std::string_view name);
 
 /// The certificates that the caller's OpenSSL would trust, as PEM.
 std::string read_authorities();
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

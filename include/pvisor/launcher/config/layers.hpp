@@ -4,7 +4,7 @@
 #include "pvisor/policy/rule.hpp"
 
 /// The policy files, which can only narrow a run.
-namespace pvisor::config {
+namespace pvisor::launcher {
 
 /// `workspace` and the folders above it, up to the root of its repository. Outside one, `workspace` alone.
 std::vector<Path> workspace_folders(const Path& workspace);
@@ -12,4 +12,4 @@ std::vector<Path> workspace_folders(const Path& workspace);
 std::vector<Path> layer_files(const Path& workspace);
 std::vector<policy::Layer> load_layers(const Path& workspace);
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

@@ -4,7 +4,7 @@
 
 #include "pvisor/launcher/config/settings.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 
 /// One value, as the user gave it.
 struct Given {
@@ -38,4 +38,4 @@ void load_config(const Path& file, Settings& settings);
 /// "30s", "5m", "1.5h", "7d", "200ms". A bare number is seconds.
 Duration parse_duration(std::string_view text);
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

@@ -3,7 +3,7 @@
 #include "pvisor/os/files.hpp"
 #include "pvisor/policy/rule.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 
 /// A named set of allow rules, from a data file.
 struct Preset {
@@ -19,4 +19,4 @@ Preset find_preset(const std::string& name);
 /// Runs the script, if there is one, where nothing in `workspace` has a say.
 std::vector<policy::Rule> rules_of(const Preset& preset, const Path& workspace);
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

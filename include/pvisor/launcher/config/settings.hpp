@@ -9,7 +9,7 @@
 #include "pvisor/os/files.hpp"
 #include "pvisor/policy/rule.hpp"
 
-namespace pvisor::config {
+namespace pvisor::launcher {
 
 enum class Executor : std::uint8_t { host, vm, container };
 constexpr auto names_of(Executor /*tag*/) { return spellings("host", "vm", "container"); }
@@ -17,8 +17,8 @@ constexpr auto names_of(Executor /*tag*/) { return spellings("host", "vm", "cont
 enum class Strictness : std::uint8_t { enforce, observe };
 constexpr auto names_of(Strictness /*tag*/) { return spellings("enforce", "observe"); }
 
-enum class Network : std::uint8_t { automatic, off, proxy };
-constexpr auto names_of(Network /*tag*/) { return spellings("auto", "off", "proxy"); }
+enum class NetworkMode : std::uint8_t { automatic, off, proxy };
+constexpr auto names_of(NetworkMode /*tag*/) { return spellings("auto", "off", "proxy"); }
 
 enum class GatewayMode : std::uint8_t { off, capture };
 constexpr auto names_of(GatewayMode /*tag*/) { return spellings("off", "capture"); }
@@ -43,12 +43,12 @@ struct Settings {
   std::vector<Path> hide;
   std::vector<Path> writable;
 
-  Network network = Network::automatic;
+  NetworkMode network = NetworkMode::automatic;
   std::optional<policy::Mode> mode;
   policy::Layer rules;
   Strings presets;
   Limits limits;
-  dns::Answers answers = dns::Answers::synthetic;
+  control::DnsAnswers answers = control::DnsAnswers::synthetic;
   std::uint16_t mtu = guest_network::largest_mtu;
   std::vector<Path> allow_unix;
   std::vector<Publication> publish;
@@ -64,8 +64,8 @@ struct Settings {
   std::optional<std::uint64_t> cpus;
 
   GatewayMode gateway = GatewayMode::capture;
-  policy::CaptureLevel capture_level = policy::CaptureLevel::dialogue;
-  std::vector<policy::ModelRoute> routes;
+  control::CaptureLevel capture_level = control::CaptureLevel::dialogue;
+  std::vector<control::ModelRoute> routes;
 
   /// The config files that were read.
   std::vector<Path> files;
@@ -79,4 +79,4 @@ void check_for_attach(const Settings& settings);
 /// The run's own rules with its presets, under the policy files that apply in `workspace`.
 policy::Policy effective_policy(const Settings& settings, const Path& workspace);
 
-}  // namespace pvisor::config
+}  // namespace pvisor::launcher

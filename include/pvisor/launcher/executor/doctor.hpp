@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 struct Finding {
   std::string kind;  ///< "driver", "executor" or "engine".
@@ -18,4 +18,4 @@ std::vector<Finding> examine_host();
 /// What to do about a sandbox that failed for this reason.
 std::string remedy_for(std::string_view reason);
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -10,7 +10,7 @@
 #include "pvisor/sandbox/confine/workload_confinement.hpp"
 #include "pvisor/sandbox/files/file_view.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 /// What the launcher found when it started, and must pass on to the workload as it was.
 struct Inheritance {
@@ -83,7 +83,11 @@ enum class InitKind : std::uint8_t {
   lapsed,       ///< A path whose protection was lost for a moment.
 };
 
-/// The whole life of an init process.
-int be_init(const Job& job, Fd launcher);
+}  // namespace pvisor::launcher
 
-}  // namespace pvisor::launch
+namespace pvisor::sandbox {
+
+/// The whole life of an init process.
+int be_init(const launcher::Job& job, Fd launcher);
+
+}  // namespace pvisor::sandbox

@@ -3,13 +3,13 @@
 #include "pvisor/control/protocol.hpp"
 #include "pvisor/launcher/config/settings.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 /// What the caller's environment holds for a route. Empty if nothing.
-std::string key_for(const policy::ModelRoute& route);
+std::string key_for(const control::ModelRoute& route);
 
 /// The workload's variables, as NAME=value. `proxy_port` is set under the explicit proxy.
-Strings workload_environment(const config::Settings& settings, const control::RunSpec& spec,
+Strings workload_environment(const Settings& settings, const control::RunSpec& spec,
                              std::optional<std::uint16_t> proxy_port);
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

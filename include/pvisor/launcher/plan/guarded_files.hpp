@@ -3,10 +3,10 @@
 #include "pvisor/launcher/config/settings.hpp"
 #include "pvisor/sandbox/files/file_view.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 /// What the workload may not read or change: pvisor's own state, files that run later outside, and what the
 /// user named. It makes pvisor's own folders, so that the workload can't.
-sandbox::FilePlan plan_guarded_files(const config::Settings& settings, const Path& workspace);
+sandbox::FilePlan plan_guarded_files(const Settings& settings, const Path& workspace);
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -5,11 +5,11 @@
 #include "pvisor/control/protocol.hpp"
 #include "pvisor/os/files.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 /// A resolv.conf that sends every lookup, as it was written, to the router.
 std::string guest_resolv_conf();
 /// The files of the host's /etc that would mislead a workload, each with what it is shown instead.
 std::map<Path, std::string> guest_files(const control::RunSpec& spec);
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -2,16 +2,16 @@
 
 #include <set>
 
-#include "pvisor/launcher/executor/workload.hpp"
+#include "pvisor/launcher/executor/sandbox_handle.hpp"
 #include "pvisor/launcher/run/session.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 /// Starts a prepared workload and stays with it to the end, so that to its caller pvisor behaves like the
 /// workload itself: signals go in, and stops and the exit code come out.
 class Attendant {
  public:
-  Attendant(Session& session, Workload& workload, const Job& job);
+  Attendant(Run& session, SandboxHandle& workload, const Job& job);
 
   /// Returns with the record complete.
   void attend();
@@ -22,9 +22,9 @@ class Attendant {
   void on_exit(int wait_status);
   void note_socket(const std::string& path, bool allowed);
   /// False if the host's port is taken.
-  bool publish(config::Publication publication);
+  bool publish(Publication publication);
 
-  Session& session_;
+  Run& session_;
   Channel& init_;
   const Job& job_;
   Timer timeout_;
@@ -33,4 +33,4 @@ class Attendant {
   std::set<std::uint16_t> published_;
 };
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

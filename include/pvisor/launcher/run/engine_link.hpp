@@ -4,7 +4,7 @@
 
 #include "pvisor/event/channel.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 struct EngineLink {
   std::unique_ptr<Channel> channel;
@@ -16,4 +16,4 @@ EngineLink link_to_engine(Reactor& reactor);
 /// Null if none listens. Throws if one does and can't serve us.
 std::unique_ptr<Channel> link_to_daemon(Reactor& reactor);
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

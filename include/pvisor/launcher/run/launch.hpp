@@ -5,11 +5,11 @@
 
 /// The launcher: one run, from its start to its record. Each of these returns the finished record, and throws
 /// if the run could not start.
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
-record::RunRecord run(const config::Settings& settings);
+record::RunRecord run(const Settings& settings);
 /// Is the network of the one VMM that connects to `path`.
-record::RunRecord attach_to_socket(const config::Settings& settings, const Path& path);
-record::RunRecord attach_to_process(const config::Settings& settings, pid_t process);
+record::RunRecord attach_to_socket(const Settings& settings, const Path& path);
+record::RunRecord attach_to_process(const Settings& settings, pid_t process);
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

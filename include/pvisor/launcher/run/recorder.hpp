@@ -4,7 +4,7 @@
 #include "pvisor/record/log_file.hpp"
 #include "pvisor/record/store.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 /// Keeps one run's files. Once the workload has started, a full disk costs the record lines, which it counts,
 /// and costs the run nothing.
@@ -42,4 +42,4 @@ class Recorder {
   Timer next_save_;
 };
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -3,20 +3,20 @@
 #include <deque>
 
 #include "pvisor/launcher/config/settings.hpp"
-#include "pvisor/launcher/run/desk.hpp"
+#include "pvisor/launcher/run/control_server.hpp"
 #include "pvisor/launcher/run/engine_link.hpp"
 #include "pvisor/launcher/run/recorder.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 /// What every run has, whoever its guest is: an engine, a record and a desk.
-class Session final : Desk::Run {
+class Run final : ControlServer::Delegate {
  public:
   /// Throws, and leaves no record, if the settings are bad.
-  Session(Reactor& reactor, const config::Settings& settings, std::string_view executor);
+  Run(Reactor& reactor, const Settings& settings, std::string_view executor);
 
   Reactor& reactor() { return reactor_; }
-  const config::Settings& settings() const { return settings_; }
+  const Settings& settings() const { return settings_; }
   const Path& workspace() const { return workspace_; }
   const control::RunSpec& spec() const { return spec_; }
   record::RunRecord& record() { return recorder_.record(); }
@@ -57,16 +57,16 @@ class Session final : Desk::Run {
   void answer(const control::Question& question) override;
 
   Reactor& reactor_;
-  const config::Settings& settings_;
+  const Settings& settings_;
   Path workspace_;
   control::RunSpec spec_;
   EngineLink engine_;
   Recorder recorder_;
-  Desk desk_;
+  ControlServer control_server_;
   std::deque<Callback> syncs_;
   std::optional<std::string> lost_;
   bool finished_ = false;
   Timer next_resolver_look_;
 };
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -11,7 +11,7 @@ namespace pvisor::sandbox {
 /// How the workload's files differ from the caller's. Every path is absolute, and exists.
 struct FilePlan {
   /// An existing folder that is hidden, and below whose cover our own mounts are kept.
-  Path backstage;
+  Path staging_dir;
   std::vector<Path> hidden;
   std::vector<Path> read_only;
   /// Writable, although inside something that is read-only.
@@ -29,7 +29,7 @@ class FileView {
   explicit FileView(FilePlan plan);
 
   /// A folder that the workload can't reach.
-  Path backstage() const { return path_of(backstage_); }
+  Path staging_dir() const { return path_of(staging_dir_); }
 
   /// A mount is lost when its file is replaced from another namespace, as a VPN does with resolv.conf. This
   /// puts those back, and returns the hidden and read-only paths among them.
@@ -42,7 +42,7 @@ class FileView {
   void replace(const Path& path, const std::string& content);
 
   FilePlan plan_;
-  Fd backstage_;
+  Fd staging_dir_;
   unsigned files_made_ = 0;
   std::map<Path, Path> links_;  // On the way to a guarded path, each with its target.
 };

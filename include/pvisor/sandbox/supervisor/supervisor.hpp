@@ -9,9 +9,9 @@
 /// Makes socket calls in the workload's place. The workload can change its memory and its descriptors at any
 /// moment, so a verdict is only ever acted on with our own copy of both. A call is left to the kernel only
 /// where it is harmless whatever they hold.
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 
-struct Charter {
+struct SupervisorConfig {
   /// The host's Unix sockets that may be reached. "@NAME" is an abstract one.
   std::vector<Path> allowed_sockets;
   /// Whether a rule names the host's loopback on this port.
@@ -22,12 +22,13 @@ struct Charter {
 };
 
 /// For a workload with a network namespace. `host_network` is the cookie of the one outside.
-Pending supervise_namespace(Reactor& reactor, Fd notifications, Charter charter, std::uint64_t host_network);
+Pending supervise_namespace(Reactor& reactor, Fd notifications, SupervisorConfig config,
+                            std::uint64_t host_network);
 /// For a workload without one. `engine` carries the broker's protocol.
-Pending supervise_sockets(Reactor& reactor, Fd notifications, Charter charter, Fd engine,
+Pending supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine,
                           Strings nameservers);
 
 /// Identifies the network namespace that a socket belongs to.
 std::uint64_t network_of(int socket);
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

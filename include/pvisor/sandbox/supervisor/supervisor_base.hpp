@@ -5,15 +5,15 @@
 
 #include "pvisor/sandbox/supervisor/unix_gate.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 
 /// What both supervisors are: a loop over the workload's calls.
 class Supervisor : public Operation {
  protected:
-  Supervisor(Reactor& reactor, Fd notifications, Charter charter)
-      : charter_(std::move(charter)),
-        waiting_room_(reactor),
-        unix_gate_(charter_, waiting_room_),
+  Supervisor(Reactor& reactor, Fd notifications, SupervisorConfig config)
+      : config_(std::move(config)),
+        blocked_calls_(reactor),
+        unix_gate_(config_, blocked_calls_),
         notifications_(reactor, std::move(notifications)) {
     // From Linux 6.6, this hands the processor straight from the caller to us and back.
     constexpr unsigned long set_flags = SECCOMP_IOW(4, __u64);
@@ -21,12 +21,12 @@ class Supervisor : public Operation {
     notifications_.whenever_readable([this] { take_calls(); });
   }
 
-  virtual void handle(const Call& call) = 0;
+  virtual void handle(const SystemCall& call) = 0;
   /// Whether nothing on the reactor is urgent.
   virtual bool may_linger() const { return false; }
 
-  Charter charter_;
-  WaitingRoom waiting_room_;
+  SupervisorConfig config_;
+  BlockedCalls blocked_calls_;
   UnixGate unix_gate_;
 
  private:
@@ -38,7 +38,7 @@ class Supervisor : public Operation {
     const bool in_burst = start - std::exchange(last_turn_, start) < std::chrono::milliseconds(3);
     while (Clock::now() - start < std::chrono::milliseconds(1) &&
            poll(&state, 1, in_burst && may_linger() ? 1 : 0) == 1 && (state.revents & POLLIN) != 0) {
-      if (const auto call = Call::receive(state.fd)) handle(*call);
+      if (const auto call = SystemCall::receive(state.fd)) handle(*call);
     }
     if ((state.revents & POLLHUP) != 0) idle_ = notifications_.release();
   }
@@ -55,4 +55,4 @@ inline std::optional<Endpoint> as_loopback(Endpoint endpoint) {
   return endpoint.address.is_loopback() ? std::optional(endpoint) : std::nullopt;
 }
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

@@ -2,45 +2,45 @@
 
 #include <sys/stat.h>
 
+#include "pvisor/sandbox/supervisor/blocked_calls.hpp"
 #include "pvisor/sandbox/supervisor/supervisor.hpp"
-#include "pvisor/sandbox/supervisor/waiting_room.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 
 /// Decides which Unix sockets the workload reaches by path: those made inside, and those that the user named.
 /// It judges the file that a path leads to, and connects through that very file.
 class UnixGate {
  public:
-  UnixGate(const Charter& charter, WaitingRoom& waiting_room);
+  UnixGate(const SupervisorConfig& config, BlockedCalls& blocked_calls);
 
   /// `file` is an O_PATH descriptor of a socket that the workload has bound.
   void note_inside(Fd file);
   /// `on_connected` is called before the caller goes on.
   void connect(
-      const Call& call, SharedFd socket, const std::string& path, Callback on_connected = [] {});
+      const SystemCall& call, SharedFd socket, const std::string& path, Callback on_connected = [] {});
 
   /// The path in a Unix address, or "@NAME". Empty if it holds neither.
   static std::string name_in(const SocketAddress& address);
   /// Whether a file was made at `time` or later, and has been neither renamed nor linked.
   static bool is_untouched_since(const Fd& file, timespec time);
   /// Opens a path as the caller sees it, with O_PATH.
-  static Fd find(const Call& call, const std::string& path);
+  static Fd find(const SystemCall& call, const std::string& path);
 
   // In place of a datagram socket the workload gets a SEQPACKET one, which can't send without a connect.
   static int safe_type(int type);
-  static void make_pair(const Call& call);
+  static void make_pair(const SystemCall& call);
 
  private:
   using Identity = std::pair<dev_t, ino_t>;
 
   bool is_allowed(const Identity& identity) const;
 
-  const Charter& charter_;
-  WaitingRoom& waiting_room_;
+  const SupervisorConfig& config_;
+  BlockedCalls& blocked_calls_;
   std::map<Identity, Fd> inside_;  // Held open, so that no other file can take the inode.
   std::size_t prune_at_ = 64;
   std::map<Identity, Fd> allowed_;  // As they were at the start.
   timespec start_{};
 };
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

@@ -6,7 +6,7 @@
 #include "pvisor/os/files.hpp"
 
 /// A QEMU microvm that runs one command under our own init.
-namespace pvisor::vm {
+namespace pvisor::sandbox {
 
 struct Hardware {
   Path qemu;
@@ -16,9 +16,6 @@ struct Hardware {
   Fd kernel;
   Fd initramfs;
 };
-
-/// Finds QEMU and a kernel, and fills the cache if need be. An error names the package to install.
-Hardware find_hardware(const std::optional<Path>& kernel);
 
 struct Machine {
   Hardware hardware;
@@ -34,7 +31,7 @@ struct Machine {
   std::vector<std::uint16_t> host_ports;
   bool has_terminal = false;
   Fd link;        ///< None without a network.
-  Fd complaints;  ///< Where the operator writes why the VM failed.
+  Fd error_pipe;  ///< Where the operator writes why the VM failed.
 
   std::vector<int> descriptors() const;
 };
@@ -42,6 +39,13 @@ struct Machine {
 /// In the sandbox's mount namespace: lays out what the guest may see.
 void stage_exports(const Machine& machine);
 /// Starts QEMU, and behaves as the command in it does: streams, signals and exit code. QEMU is left running.
-int operate(const Machine& machine);
+int run_console(const Machine& machine);
 
-}  // namespace pvisor::vm
+}  // namespace pvisor::sandbox
+
+namespace pvisor::launcher {
+
+/// Finds QEMU and a kernel, and fills the cache if need be. An error names the package to install.
+sandbox::Hardware find_hardware(const std::optional<Path>& kernel);
+
+}  // namespace pvisor::launcher

@@ -8,9 +8,9 @@
 #include "pvisor/base/bytes.hpp"
 
 /// What the VM's init and its operator on the host say to each other, over a virtio serial port.
-namespace pvisor::guest {
+namespace pvisor::sandbox {
 
-enum class Kind : std::uint8_t {
+enum class GuestKind : std::uint8_t {
   // To the guest, before `start`. Each adds to a list.
   argument,
   variable,
@@ -19,7 +19,7 @@ enum class Kind : std::uint8_t {
   host_port,  ///< A port of the guest's loopback that leads to the host's.
   workspace,
   hostname,
-  start,  ///< A Start.
+  start,  ///< A GuestStart.
 
   // To the guest, afterwards.
   input,
@@ -37,7 +37,7 @@ enum class Kind : std::uint8_t {
   failed,
 };
 
-struct Start {
+struct GuestStart {
   std::uint32_t user = 0;
   std::uint32_t group = 0;
   std::uint32_t umask = 0;
@@ -68,4 +68,4 @@ Plain from_bytes(std::string_view bytes) {
 constexpr const char* root_tag = "root";
 constexpr const char* shared_tag = "shared";
 
-}  // namespace pvisor::guest
+}  // namespace pvisor::sandbox

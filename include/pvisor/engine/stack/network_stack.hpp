@@ -6,11 +6,11 @@
 #include "pvisor/engine/egress/egress.hpp"
 #include "pvisor/engine/stack/link.hpp"
 
-namespace pvisor::stack {
+namespace pvisor::engine {
 
 /// The other end of a guest's link. It forwards no packet: it ends TCP and UDP, answers DNS, and refuses the
 /// rest.
-class Router {
+class NetworkStack {
  public:
   struct Options {
     std::uint16_t mtu = guest_network::largest_mtu;
@@ -19,8 +19,8 @@ class Router {
     Callback on_hang_up = [] {};
   };
 
-  Router(egress::Egress& egress, std::unique_ptr<Link> link, Options options);
-  ~Router();
+  NetworkStack(Egress& egress, std::unique_ptr<Link> link, Options options);
+  ~NetworkStack();
 
   /// The workload has exited. Takes in what it sent last, and opens no more flows.
   void wind_down();
@@ -30,4 +30,4 @@ class Router {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace pvisor::stack
+}  // namespace pvisor::engine

@@ -4,7 +4,7 @@
 #include "pvisor/launcher/executor/job.hpp"
 #include "pvisor/record/run_record.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 /// The sandbox can be made here, but not as it was asked for.
 class Refused : public std::runtime_error {
@@ -13,12 +13,12 @@ class Refused : public std::runtime_error {
 };
 
 /// The launcher's hold on an init process, and through it on the workload. Letting go ends them both.
-class Workload {
+class SandboxHandle {
  public:
   /// Returns with the sandbox complete and the workload about to start. Throws if any step of that fails.
-  Workload(Reactor& reactor, const Job& job);
-  Workload(const Workload&) = delete;
-  ~Workload();
+  SandboxHandle(Reactor& reactor, const Job& job);
+  SandboxHandle(const SandboxHandle&) = delete;
+  ~SandboxHandle();
 
   Channel& init() { return *init_; }
   const record::Coverage& coverage() const { return coverage_; }
@@ -35,4 +35,4 @@ class Workload {
   record::Coverage coverage_;
 };
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -4,15 +4,15 @@
 
 #include "pvisor/control/protocol.hpp"
 #include "pvisor/event/listener.hpp"
-#include "pvisor/event/roster.hpp"
+#include "pvisor/event/task_set.hpp"
 #include "pvisor/launcher/client/live.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 
 /// Where `status`, `allow`, `deny` and `watch` reach a live run, and where its questions wait for them.
-class Desk {
+class ControlServer {
  public:
-  class Run {
+  class Delegate {
    public:
     /// Calls back once the engine has caught up with all that it was told, and has reported.
     virtual void sync(Callback done) = 0;
@@ -24,12 +24,12 @@ class Desk {
     virtual void answer(const control::Question& question) = 0;
 
    protected:
-    ~Run() = default;
+    ~Delegate() = default;
   };
 
-  Desk(Reactor& reactor, const record::RunFolder& folder, Run& run, Duration patience);
-  Desk(const Desk&) = delete;
-  ~Desk();
+  ControlServer(Reactor& reactor, const record::RunFolder& folder, Delegate& run, Duration patience);
+  ControlServer(const ControlServer&) = delete;
+  ~ControlServer();
 
   void show(std::string_view events);
   void ask(const control::Question& question);
@@ -47,12 +47,12 @@ class Desk {
 
   Reactor& reactor_;
   record::RunFolder folder_;
-  Run& run_;
+  Delegate& run_;
   Duration patience_;
   std::map<std::string, Waiting> waiting_;
   bool has_hinted_ = false;
-  Roster<Caller> callers_;
+  TaskSet<Caller> callers_;
   Listener listener_;
 };
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

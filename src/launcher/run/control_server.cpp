@@ -1,11 +1,11 @@
-#include "pvisor/launcher/run/desk.hpp"
+#include "pvisor/launcher/run/control_server.hpp"
 
 #include <unistd.h>
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::launch {
+namespace pvisor::launcher {
 namespace {
 
 Fd listen_in(const record::RunFolder& folder) {
@@ -18,17 +18,18 @@ Fd listen_in(const record::RunFolder& folder) {
 
 }  // namespace
 
-struct Desk::Caller {
-  Caller(Desk& desk, Fd socket, Callback leave) : channel(desk.reactor_, std::move(socket)) {
+struct ControlServer::Caller {
+  Caller(ControlServer& desk, Fd socket, Callback leave) : channel(desk.reactor_, std::move(socket)) {
     channel.listen([this, &desk](const Message& message) { desk.serve(*this, message); }, std::move(leave));
   }
 
   Channel channel;
   bool watching = false;
-  Lifeline lifeline;
+  Lifetime lifetime;
 };
 
-Desk::Desk(Reactor& reactor, const record::RunFolder& folder, Run& run, Duration patience)
+ControlServer::ControlServer(Reactor& reactor, const record::RunFolder& folder, Delegate& run,
+                             Duration patience)
     : reactor_(reactor),
       folder_(folder),
       run_(run),
@@ -38,9 +39,9 @@ Desk::Desk(Reactor& reactor, const record::RunFolder& folder, Run& run, Duration
         if (peer_is_same_user(socket.get())) callers_.add(*this, std::move(socket));
       }) {}
 
-Desk::~Desk() { unlink(folder_.socket().c_str()); }
+ControlServer::~ControlServer() { unlink(folder_.socket().c_str()); }
 
-void Desk::serve(Caller& caller, const Message& message) try {
+void ControlServer::serve(Caller& caller, const Message& message) try {
   const auto kind = message.as<LiveKind>();
   if (kind == LiveKind::watch) {
     caller.watching = true;
@@ -56,16 +57,16 @@ void Desk::serve(Caller& caller, const Message& message) try {
     }
     for (const std::string& target : decided) settle(target, false);
   }
-  run_.sync(caller.lifeline.guard([this, &caller, kind] {
+  run_.sync(caller.lifetime.guard([this, &caller, kind] {
     caller.channel.send(LiveKind::done, kind == LiveKind::status ? run_.record_text() : "");
   }));
 } catch (const Error& error) {
   caller.channel.send(LiveKind::refused, error.what());
 }
 
-void Desk::show(std::string_view events) { tell_watchers(LiveKind::events, events); }
+void ControlServer::show(std::string_view events) { tell_watchers(LiveKind::events, events); }
 
-void Desk::ask(const control::Question& question) {
+void ControlServer::ask(const control::Question& question) {
   const auto [entry, is_new] = waiting_.try_emplace(question.target, Waiting{{}, Timer(reactor_)});
   entry->second.ids.push_back(question.id);
   if (!is_new) return;
@@ -77,14 +78,14 @@ void Desk::ask(const control::Question& question) {
                         folder_.id()));
 }
 
-void Desk::settle(const std::string& target, bool once) {
+void ControlServer::settle(const std::string& target, bool once) {
   const auto entry = waiting_.extract(target);
   if (!entry) return;
   for (const std::uint64_t id : entry.mapped().ids) run_.answer({id, target, once});
   tell_watchers(LiveKind::settled, target);
 }
 
-void Desk::tell_watchers(LiveKind kind, std::string_view body) {
+void ControlServer::tell_watchers(LiveKind kind, std::string_view body) {
   constexpr std::size_t largest_backlog = std::size_t{1}
                                           << 20;  // A watcher that has stopped reading misses events.
   callers_.for_each([&](Caller& caller) {
@@ -93,4 +94,4 @@ void Desk::tell_watchers(LiveKind kind, std::string_view body) {
   });
 }
 
-}  // namespace pvisor::launch
+}  // namespace pvisor::launcher

@@ -7,10 +7,10 @@
 #include "pvisor/os/files.hpp"
 #include "pvisor/sandbox/vm_init/protocol.hpp"
 
-namespace pvisor::guest {
+namespace pvisor::sandbox {
 
 /// All that the operator says before the command starts.
-struct Order {
+struct GuestConfig {
   Strings command;
   Strings environment;
   std::map<Path, std::string> files;
@@ -18,14 +18,14 @@ struct Order {
   std::vector<std::uint16_t> host_ports;
   Path workspace;
   std::string hostname;
-  Start start;
+  GuestStart start;
 };
 
 /// Loads the drivers in the initramfs, and opens the port to the operator.
 Fd boot();
 /// Builds the command's root, and moves into it.
-void enter_root(const Order& order);
+void enter_root(const GuestConfig& config);
 /// Runs the command and carries its streams, until the VM is ended.
-void run_command(Reactor& reactor, Channel& host, const Order& order);
+void run_command(Reactor& reactor, Channel& host, const GuestConfig& config);
 
-}  // namespace pvisor::guest
+}  // namespace pvisor::sandbox

@@ -13,11 +13,8 @@
 #include "pvisor/sandbox/vm_init/protocol.hpp"
 #include "qemu.hpp"
 
-namespace pvisor::vm {
+namespace pvisor::sandbox {
 namespace {
-
-using guest::body_of;
-using guest::Kind;
 
 winsize terminal_size() {
   winsize size{};
@@ -59,17 +56,17 @@ int end_like(int wait_status) {
 }
 
 /// Whatever the guest says is its own business: it may only write to our streams and choose our exit code.
-class Operator {
+class VmConsole {
  public:
-  Operator(const Machine& machine, Fd port, Fd log)
+  VmConsole(const Machine& machine, Fd port, Fd log)
       : has_terminal_(machine.has_terminal),
-        complaints_(machine.complaints.get()),
+        error_pipe_(machine.error_pipe.get()),
         guest_(reactor_, std::move(port)),
         log_(reactor_, std::move(log)),
         signals_(reactor_,
                  std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPIPE},
                  [this](int signal) { on_signal(signal); }) {
-    send_order(machine);
+    send_config(machine);
     guest_.listen([this](const Message& message) { on_message(message); },
                   [this] {
                     while (read_log()) continue;
@@ -89,32 +86,34 @@ class Operator {
   }
 
  private:
-  void send_order(const Machine& machine) {
-    for (const std::string& argument : machine.command) guest_.send(Kind::argument, argument);
-    for (const std::string& variable : machine.environment) guest_.send(Kind::variable, variable);
-    for (const auto& [path, content] : machine.files) guest_.send(Kind::file, path.native() + '\0' + content);
-    for (const Path& path : shared_paths(machine)) guest_.send(Kind::share, path.native());
-    for (const std::uint16_t port : machine.host_ports) guest_.send(Kind::host_port, body_of(port));
-    guest_.send(Kind::workspace, machine.workspace.native());
-    guest_.send(Kind::hostname, places::hostname());
+  void send_config(const Machine& machine) {
+    for (const std::string& argument : machine.command) guest_.send(GuestKind::argument, argument);
+    for (const std::string& variable : machine.environment) guest_.send(GuestKind::variable, variable);
+    for (const auto& [path, content] : machine.files)
+      guest_.send(GuestKind::file, path.native() + '\0' + content);
+    for (const Path& path : shared_paths(machine)) guest_.send(GuestKind::share, path.native());
+    for (const std::uint16_t port : machine.host_ports) guest_.send(GuestKind::host_port, body_of(port));
+    guest_.send(GuestKind::workspace, machine.workspace.native());
+    guest_.send(GuestKind::hostname, places::hostname());
     const winsize size = terminal_size();
-    guest_.send(Kind::start, body_of(guest::Start{geteuid(), getegid(), umask(0),
-                                                  machine.link ? machine.mtu : std::uint16_t{0}, size.ws_row,
-                                                  size.ws_col, has_terminal_, isatty(STDERR_FILENO) == 1,
-                                                  machine.rootfs.has_value(), ignored_signals()}));
+    guest_.send(
+        GuestKind::start,
+        body_of(GuestStart{geteuid(), getegid(), umask(0), machine.link ? machine.mtu : std::uint16_t{0},
+                           size.ws_row, size.ws_col, has_terminal_, isatty(STDERR_FILENO) == 1,
+                           machine.rootfs.has_value(), ignored_signals()}));
   }
 
   void on_message(const Message& message) {
-    const auto kind = message.as<Kind>();
-    if (kind == Kind::started && !input_) start_input();
-    if (kind == Kind::input_taken && input_) carry_input();
-    if (kind == Kind::output || kind == Kind::error_output) {
-      const std::size_t stream = kind == Kind::output ? STDOUT_FILENO : STDERR_FILENO;
+    const auto kind = message.as<GuestKind>();
+    if (kind == GuestKind::started && !input_) start_input();
+    if (kind == GuestKind::input_taken && input_) carry_input();
+    if (kind == GuestKind::output || kind == GuestKind::error_output) {
+      const std::size_t stream = kind == GuestKind::output ? STDOUT_FILENO : STDERR_FILENO;
       if (!write_all(static_cast<int>(stream), message.body))
-        guest_.send(Kind::close_output, body_of(stream));
+        guest_.send(GuestKind::close_output, body_of(stream));
     }
-    if (kind == Kind::failed) give_up("the VM could not be set up: " + message.body.substr(0, 500));
-    if (kind == Kind::exited) finish(guest::from_bytes<int>(message.body));
+    if (kind == GuestKind::failed) give_up("the VM could not be set up: " + message.body.substr(0, 500));
+    if (kind == GuestKind::exited) finish(from_bytes<int>(message.body));
   }
 
   void start_input() {
@@ -136,15 +135,16 @@ class Operator {
       std::array<char, 32000> chunk;
       const ssize_t size = read(input_.fd(), chunk.data(), chunk.size());
       if (size < 0) return carry_input();
-      guest_.send(size > 0 ? Kind::input : Kind::input_end, {chunk.data(), static_cast<std::size_t>(size)});
+      guest_.send(size > 0 ? GuestKind::input : GuestKind::input_end,
+                  {chunk.data(), static_cast<std::size_t>(size)});
     });
   }
 
   void on_signal(int signal) {
     if (signal == SIGPIPE) return;
-    if (signal == SIGWINCH) return guest_.send(Kind::resize, body_of(terminal_size()));
+    if (signal == SIGWINCH) return guest_.send(GuestKind::resize, body_of(terminal_size()));
     if (!input_ && !is_ignored(signal)) return finish(signal);  // There is no command to tell yet.
-    guest_.send(Kind::signal, body_of(signal));
+    guest_.send(GuestKind::signal, body_of(signal));
   }
 
   bool read_log() {
@@ -156,7 +156,7 @@ class Operator {
   }
 
   void give_up(const std::string& why) {
-    write_all(complaints_,
+    write_all(error_pipe_,
               fmt::format("{}{}{}; check --kernel and --memory, or see `pvisor doctor`", why,
                           log_start_.empty() ? "" : ": ",
                           join(split(std::string_view(log_start_).substr(0, 400), "\r\n"), " | ")));
@@ -170,7 +170,7 @@ class Operator {
   }
 
   bool has_terminal_;
-  int complaints_;
+  int error_pipe_;
   pid_t input_copier_ = 0;
   Reactor reactor_;
   Channel guest_;
@@ -185,13 +185,13 @@ class Operator {
 
 }  // namespace
 
-int operate(const Machine& machine) {
+int run_console(const Machine& machine) {
   auto [port, guest_port] = make_socket_pair();
   auto [log, guest_log] = make_pipe();
   start_qemu(machine, guest_port, guest_log);
   guest_port.reset();
   guest_log.reset();
-  return Operator(machine, std::move(port), std::move(log)).run();
+  return VmConsole(machine, std::move(port), std::move(log)).run();
 }
 
-}  // namespace pvisor::vm
+}  // namespace pvisor::sandbox

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "dialect.hpp"
+#include "name_reader.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 namespace {
 
 constexpr std::uint8_t handshake_record = 22;
@@ -35,7 +35,7 @@ bool judge_hello(Bytes body, const ClaimJudge& judge) {
 
 /// Follows the client's records for as long as a hello could still come: a server may ask for a second one,
 /// which may follow early data. Any other handshake message in the clear means that the hellos are over.
-class TlsDialect : public Dialect {
+class TlsNameReader : public NameReader {
  public:
   Step from_client(Bytes data, const ClaimJudge& judge) override {
     Reader reader(data);
@@ -86,6 +86,6 @@ class TlsDialect : public Dialect {
 
 }  // namespace
 
-std::unique_ptr<Dialect> make_tls_dialect() { return std::make_unique<TlsDialect>(); }
+std::unique_ptr<NameReader> make_tls_name_reader() { return std::make_unique<TlsNameReader>(); }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

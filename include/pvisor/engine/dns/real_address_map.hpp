@@ -5,14 +5,14 @@
 
 #include "pvisor/policy/host.hpp"
 
-namespace pvisor::dns {
+namespace pvisor::engine {
 
 /// Under `--dns real`: which names each true address was handed out for. Nothing is forgotten, since a client
 /// may keep an address for as long as it likes.
-class Sightings {
+class RealAddressMap {
  public:
   /// `capacity` counts pairs of a name and an address.
-  explicit Sightings(std::size_t capacity) : room_(capacity) {}
+  explicit RealAddressMap(std::size_t capacity) : room_(capacity) {}
 
   /// False if the pair is new and there is no room for it.
   bool note(const policy::Host& name, IpAddress address) {
@@ -39,4 +39,4 @@ class Sightings {
   std::map<IpAddress, std::vector<policy::Host>> names_;
 };
 
-}  // namespace pvisor::dns
+}  // namespace pvisor::engine

@@ -1,17 +1,17 @@
 #pragma once
 
-#include "pvisor/sandbox/supervisor/waiting_room.hpp"
+#include "pvisor/sandbox/supervisor/blocked_calls.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 
 /// Keeps a workload's socket truly connecting while the engine dials, so that poll and epoll behave, and then
 /// joins it to a socket for the engine.
 ///
 /// The socket is aimed at a listener whose queue is full, which drops its SYN. Later a second socket connects
 /// to it from that same address, and TCP's simultaneous open joins the two. No port ever accepts a stranger.
-class Parking {
+class PendingConnects {
  public:
-  Parking();
+  PendingConnects();
 
   /// `ticket` chooses among the loopback addresses, so that TIME_WAIT never uses up the ports.
   Result park(int socket, int family, std::uint32_t ticket) const;
@@ -30,4 +30,4 @@ class Parking {
 /// capability that the workload lacks could undo that.
 Fd make_loopback_socket(int family, int flags);
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

@@ -1,8 +1,8 @@
-#include "dialect.hpp"
+#include "name_reader.hpp"
 #include "pvisor/base/text.hpp"
 #include "pvisor/engine/message/http_reader.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 namespace {
 
 /// What a request's response will mean.
@@ -80,7 +80,7 @@ class Responses final : public HttpReader::Handler {
   Expectations& expectations_;
 };
 
-class Http1Dialect : public Dialect {
+class Http1NameReader : public NameReader {
  public:
   Step from_client(Bytes data, const ClaimJudge& judge) override {
     return {!responses_.agreed && requests_.read(data, judge) ? Step::proceed : Step::refuse};
@@ -108,6 +108,6 @@ class Http1Dialect : public Dialect {
 
 }  // namespace
 
-std::unique_ptr<Dialect> make_http1_dialect() { return std::make_unique<Http1Dialect>(); }
+std::unique_ptr<NameReader> make_http1_name_reader() { return std::make_unique<Http1NameReader>(); }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

@@ -1,4 +1,4 @@
-#include "pvisor/sandbox/supervisor/call.hpp"
+#include "pvisor/sandbox/supervisor/system_call.hpp"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -6,47 +6,50 @@
 
 #include "pvisor/base/error.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 namespace {
 
 iovec remote(std::uint64_t address, std::size_t size) { return {std::bit_cast<void*>(address), size}; }
 
 }  // namespace
 
-std::optional<Call> Call::receive(int listener) {
-  Call call;
+std::optional<SystemCall> SystemCall::receive(int listener) {
+  SystemCall call;
   call.listener_ = listener;
   if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notice_) < 0) return std::nullopt;
   return call;
 }
 
-Path Call::proc(std::string_view name) const { return fmt::format("/proc/{}/{}", thread(), name); }
+Path SystemCall::proc(std::string_view name) const { return fmt::format("/proc/{}/{}", thread(), name); }
 
-std::string Call::status() const try { return read_file(proc("status")); } catch (const Error&) {
+std::string SystemCall::status() const try { return read_file(proc("status")); } catch (const Error&) {
   return {};  // It has been killed.
 }
 
-bool Call::is_current() const { return ioctl(listener_, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice_.id) == 0; }
+bool SystemCall::is_current() const {
+  return ioctl(listener_, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice_.id) == 0;
+}
 
-bool Call::read(std::uint64_t from, void* into, std::size_t size) const {
+bool SystemCall::read(std::uint64_t from, void* into, std::size_t size) const {
   const iovec ours{into, size};
   const iovec theirs = remote(from, size);
   return process_vm_readv(thread(), &ours, 1, &theirs, 1, 0) == static_cast<ssize_t>(size);
 }
 
-bool Call::write(std::uint64_t to, const void* from, std::size_t size) const {
+bool SystemCall::write(std::uint64_t to, const void* from, std::size_t size) const {
   const iovec ours{const_cast<void*>(from), size};
   const iovec theirs = remote(to, size);
   return is_current() && process_vm_writev(thread(), &ours, 1, &theirs, 1, 0) == static_cast<ssize_t>(size);
 }
 
-Result Call::read_address(SocketAddress& address) const {
+Result SystemCall::read_address(SocketAddress& address) const {
   address.size = static_cast<socklen_t>(integer(2));
   if (address.size > sizeof address.storage) return -EINVAL;
   return read(argument(1), &address.storage, address.size) && is_current() ? 0 : -EFAULT;
 }
 
-Result Call::write_address(const SocketAddress& address, std::uint64_t buffer, std::uint64_t length) const {
+Result SystemCall::write_address(const SocketAddress& address, std::uint64_t buffer,
+                                 std::uint64_t length) const {
   socklen_t room = 0;
   const bool done = read(length, &room, sizeof room) &&
                     write(buffer, address.get(), std::min(room, address.size)) &&
@@ -54,15 +57,15 @@ Result Call::write_address(const SocketAddress& address, std::uint64_t buffer, s
   return done ? 0 : -EFAULT;
 }
 
-Result Call::give(const Fd& descriptor, bool close_on_exec) const {
+Result SystemCall::give(const Fd& descriptor, bool close_on_exec) const {
   seccomp_notif_addfd addition{.id = id(),
                                .srcfd = static_cast<std::uint32_t>(descriptor.get()),
                                .newfd_flags = close_on_exec ? O_CLOEXEC : 0U};
   return result_of(ioctl(listener_, SECCOMP_IOCTL_NOTIF_ADDFD, &addition));
 }
 
-void Call::respond(seccomp_notif_resp response) const {
+void SystemCall::respond(seccomp_notif_resp response) const {
   ioctl(listener_, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

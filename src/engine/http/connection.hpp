@@ -4,27 +4,27 @@
 #include "pvisor/engine/http/server.hpp"
 #include "pvisor/stream/progress.hpp"
 
-namespace pvisor::http {
+namespace pvisor::engine {
 
 /// One client's connection: one request at a time, each to wherever the service sends it.
 ///
 /// Every event leads to `advance`, which moves what can be moved. Neither side is read while the other has a
 /// window's worth waiting.
-class Session final : wire::HttpReader::Handler {
+class HttpConnection final : HttpReader::Handler {
  public:
-  Session(Server& server, Fd client, Callback leave);
+  HttpConnection(HttpServer& server, Fd client, Callback leave);
 
   void cancel_pending_tunnel();
 
  private:
-  wire::HttpReader::Next on_head(wire::HttpHead& head) override;
+  HttpReader::Next on_head(HttpHead& head) override;
   void on_body(Bytes piece) override;
   bool on_end() override;
 
-  void forward(Forward plan, wire::HttpHead head);
-  void open_tunnel(egress::Request request);
-  void on_opened(egress::Opened opened, const policy::Destination& destination, bool tls);
-  void on_notice(egress::Upstream::Notice notice);
+  void forward(Forward plan, HttpHead head);
+  void open_tunnel(DialRequest request);
+  void on_opened(Opened opened, const policy::Destination& destination, bool tls);
+  void on_notice(Upstream::Notice notice);
 
   void advance();
   bool wants_input() const;
@@ -35,27 +35,27 @@ class Session final : wire::HttpReader::Handler {
   void conclude_exchange(Bytes rest);
   bool write_client();
 
-  void reply(const Reply& answer);
+  void reply(const HttpReply& answer);
   void fail_exchange(const std::string& why);
-  void become_tunnel(std::unique_ptr<egress::Upstream> upstream);
+  void become_tunnel(std::unique_ptr<Upstream> upstream);
   void close_when_delivered();
   void close(bool reset);
 
-  Server& server_;
+  HttpServer& server_;
   Watch client_;
   Callback leave_;
-  egress::Budget::Charge charge_;
-  wire::HttpReader reader_{wire::HttpReader::Side::requests, *this};
+  Budget::Charge charge_;
+  HttpReader reader_{HttpReader::Side::requests, *this};
   ByteQueue unread_;  // Came after the request in hand.
   ByteQueue to_client_;
 
-  struct Gathering {
-    Gather plan;
-    wire::HttpHead head;
+  struct Buffering {
+    BufferBody plan;
+    HttpHead head;
     std::size_t head_size;
     std::string body;
   };
-  std::optional<Gathering> gathering_;
+  std::optional<Buffering> buffering_;
   std::optional<Exchange> exchange_;
   Pending dial_;
   std::optional<Origin> origin_;
@@ -72,7 +72,7 @@ class Session final : wire::HttpReader::Handler {
   bool origin_was_reset_ = false;
   Progress progress_;
   Timer deadline_;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
-}  // namespace pvisor::http
+}  // namespace pvisor::engine

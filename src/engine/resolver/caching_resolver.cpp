@@ -1,34 +1,34 @@
-#include "pvisor/engine/resolver/address_book.hpp"
+#include "pvisor/engine/resolver/caching_resolver.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 using namespace std::chrono_literals;
 
 /// Asks for each candidate in turn, A and AAAA together, until one has addresses.
-class AddressBook::Search {
+class CachingResolver::Search {
  public:
-  Search(AddressBook& book, std::string name, Strings candidates, bool keep_failure)
-      : book_(book),
+  Search(CachingResolver& cache, std::string name, Strings candidates, bool keep_failure)
+      : cache_(cache),
         name_(std::move(name)),
         candidates_(std::move(candidates)),
         keep_failure_(keep_failure),
-        grace_(book.reactor_) {}
+        grace_(cache.reactor_) {}
 
   void ask_next() {
     if (next_ == candidates_.size()) {
       const Lookup::Status status = error_.empty() ? Lookup::Status::no_such_name : Lookup::Status::failed;
-      return book_.conclude(name_, {status, {}, error_.empty() ? "no such name" : error_},
-                            keep_failure_ ? 30s : 0s);
+      return cache_.conclude(name_, {status, {}, error_.empty() ? "no such name" : error_},
+                             keep_failure_ ? 30s : 0s);
     }
     unanswered_ = 2;
-    for (const wire::DnsType type : {wire::DnsType::a, wire::DnsType::aaaa}) {
-      auto take = lifeline_.guard([this](const Resolver::Result& result) { this->take(result); });
-      ++book_.queries_;
-      book_.resolver_.query(candidates_[next_], type,
-                            [&book = book_, take](const Resolver::Result& result) mutable {
-                              --book.queries_;
-                              take(result);
-                            });
+    for (const DnsType type : {DnsType::a, DnsType::aaaa}) {
+      auto take = lifetime_.guard([this](const Resolver::Result& result) { this->take(result); });
+      ++cache_.queries_;
+      cache_.resolver_.query(candidates_[next_], type,
+                             [&cache = cache_, take](const Resolver::Result& result) mutable {
+                               --cache.queries_;
+                               take(result);
+                             });
     }
     ++next_;
   }
@@ -40,7 +40,7 @@ class AddressBook::Search {
 
   void take(const Resolver::Result& result) {
     if (!result.error.empty()) error_ = "the lookup failed: " + result.error;
-    for (const wire::DnsRecord& record : result.answer.records) {
+    for (const DnsRecord& record : result.answer.records) {
       const auto address = IpAddress::from_bytes(record.data);
       auto& family = record.data.size() == 4 ? v4_ : v6_;
       if (address && family.size() < most_per_family) family.push_back(*address);
@@ -59,10 +59,10 @@ class AddressBook::Search {
       if (i < v6_.size()) lookup.addresses.push_back(v6_[i]);
     }
     // Even a TTL of 0 must last from the guest's query to its connect.
-    book_.conclude(name_, lookup, std::max<Duration>(ttl_, 1s));
+    cache_.conclude(name_, lookup, std::max<Duration>(ttl_, 1s));
   }
 
-  AddressBook& book_;
+  CachingResolver& cache_;
   std::string name_;
   Strings candidates_;
   bool keep_failure_;
@@ -73,26 +73,26 @@ class AddressBook::Search {
   Duration ttl_ = Duration::max();
   std::string error_;
   Timer grace_;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
-AddressBook::AddressBook(Reactor& reactor, Resolver& resolver, const Limits& limits)
+CachingResolver::CachingResolver(Reactor& reactor, Resolver& resolver, const Limits& limits)
     : reactor_(reactor), resolver_(resolver), limits_(limits) {}
-AddressBook::~AddressBook() = default;
+CachingResolver::~CachingResolver() = default;
 
-void AddressBook::configure(dns::HostSettings settings) {
+void CachingResolver::configure(control::ResolverSettings settings) {
   settings_ = std::move(settings);
   hosts_.reset();
   kept_.clear();
   resolver_.configure({settings_.servers, {}, settings_.timeout_seconds, settings_.attempts});
 }
 
-const Lookup* AddressBook::known(const policy::Host& name) {
+const Lookup* CachingResolver::known(const policy::Host& name) {
   static const Lookup loopback{Lookup::Status::found, {loopback_v4, loopback_v6()}};
   if (name.is_localhost()) return &loopback;
   if (!hosts_) {
     hosts_.emplace();
-    for (const auto& [host, address] : dns::parse_hosts_file(std::exchange(settings_.hosts_file, {}))) {
+    for (const auto& [host, address] : control::parse_hosts_file(std::exchange(settings_.hosts_file, {}))) {
       hosts_->try_emplace(host, Lookup{Lookup::Status::found}).first->second.addresses.push_back(address);
     }
   }
@@ -101,7 +101,7 @@ const Lookup* AddressBook::known(const policy::Host& name) {
   return entry != kept_.end() && Clock::now() < entry->second.until ? &entry->second.lookup : nullptr;
 }
 
-void AddressBook::look_up(const policy::Host& name, const Options& options, Done done) {
+void CachingResolver::look_up(const policy::Host& name, const Options& options, Done done) {
   if (const IpAddress* literal = name.address()) return done({Lookup::Status::found, {*literal}});
   if (const Lookup* lookup = known(name)) return done(*lookup);
 
@@ -128,7 +128,7 @@ void AddressBook::look_up(const policy::Host& name, const Options& options, Done
   search->second->waiters.push_back(std::move(done));
 }
 
-void AddressBook::conclude(const std::string& name, const Lookup& lookup, Duration ttl) {
+void CachingResolver::conclude(const std::string& name, const Lookup& lookup, Duration ttl) {
   const auto search = searches_.extract(name);
   if (ttl > Duration::zero()) {
     if (kept_.size() > limits_.dns_names && !kept_.contains(name)) kept_.erase(kept_.begin());
@@ -138,4 +138,4 @@ void AddressBook::conclude(const std::string& name, const Lookup& lookup, Durati
   for (const Done& done : search.mapped()->waiters) done(lookup);
 }
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

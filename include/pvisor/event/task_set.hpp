@@ -10,9 +10,9 @@ namespace pvisor {
 
 /// Owns objects that end by themselves. None is destroyed inside its own callback.
 template <typename Member>
-class Roster {
+class TaskSet {
  public:
-  explicit Roster(Reactor& reactor) : reactor_(reactor) {}
+  explicit TaskSet(Reactor& reactor) : reactor_(reactor) {}
 
   /// Constructs a member from `args` and, last, the callback with which it leaves.
   template <typename Made = Member, typename... Args>
@@ -33,13 +33,13 @@ class Roster {
 
  private:
   void retire(std::uint64_t id) {
-    reactor_.post(lifeline_.guard([this, id] { members_.extract(id); }));
+    reactor_.post(lifetime_.guard([this, id] { members_.extract(id); }));
   }
 
   Reactor& reactor_;
   std::unordered_map<std::uint64_t, std::unique_ptr<Member>> members_;
   std::uint64_t next_id_ = 0;
-  Lifeline lifeline_;
+  Lifetime lifetime_;
 };
 
 }  // namespace pvisor

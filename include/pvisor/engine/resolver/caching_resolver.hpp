@@ -8,7 +8,7 @@
 #include "pvisor/engine/resolver/resolver.hpp"
 #include "pvisor/policy/host.hpp"
 
-namespace pvisor::egress {
+namespace pvisor::engine {
 
 struct Lookup {
   enum class Status { found, no_such_name, failed, over_limit };
@@ -20,7 +20,7 @@ struct Lookup {
 };
 
 /// Finds a name's addresses as the caller's host would, and keeps them for their TTL.
-class AddressBook {
+class CachingResolver {
  public:
   using Done = std::function<void(const Lookup&)>;
   struct Options {
@@ -30,10 +30,10 @@ class AddressBook {
     bool keep_failure = false;
   };
 
-  AddressBook(Reactor& reactor, Resolver& resolver, const Limits& limits);
-  ~AddressBook();
+  CachingResolver(Reactor& reactor, Resolver& resolver, const Limits& limits);
+  ~CachingResolver();
 
-  void configure(dns::HostSettings settings);
+  void configure(control::ResolverSettings settings);
   /// May call back at once.
   void look_up(const policy::Host& name, const Options& options, Done done);
 
@@ -50,7 +50,7 @@ class AddressBook {
   Reactor& reactor_;
   Resolver& resolver_;
   Limits limits_;
-  dns::HostSettings settings_;
+  control::ResolverSettings settings_;
   std::optional<std::unordered_map<std::string, Lookup>> hosts_;  // Parsed at the first lookup.
   std::unordered_map<std::string, Kept> kept_;
   std::unordered_map<std::string, std::unique_ptr<Search>> searches_;
@@ -58,4 +58,4 @@ class AddressBook {
   std::size_t queries_ = 0;  // Those that a search has stopped waiting for count too.
 };
 
-}  // namespace pvisor::egress
+}  // namespace pvisor::engine

@@ -3,21 +3,21 @@
 
 #include <nghttp2/nghttp2.h>
 
-#include "dialect.hpp"
+#include "name_reader.hpp"
 #include "pvisor/base/text.hpp"
 
-namespace pvisor::wire {
+namespace pvisor::engine {
 namespace {
 
 /// HTTP/2 without TLS, as gRPC often uses. Frames other than header blocks are skipped.
-class Http2Dialect : public Dialect {
+class Http2NameReader : public NameReader {
  public:
-  Http2Dialect() {
+  Http2NameReader() {
     if (nghttp2_hd_inflate_new(&inflater_) != 0) throw std::bad_alloc();
     nghttp2_hd_inflate_change_table_size(inflater_, Inspector::largest_head);
   }
-  Http2Dialect(const Http2Dialect&) = delete;
-  ~Http2Dialect() override { nghttp2_hd_inflate_del(inflater_); }
+  Http2NameReader(const Http2NameReader&) = delete;
+  ~Http2NameReader() override { nghttp2_hd_inflate_del(inflater_); }
 
   Step from_client(Bytes data, const ClaimJudge& judge) override {
     Reader reader(data);
@@ -95,6 +95,6 @@ class Http2Dialect : public Dialect {
 
 }  // namespace
 
-std::unique_ptr<Dialect> make_http2_dialect() { return std::make_unique<Http2Dialect>(); }
+std::unique_ptr<NameReader> make_http2_name_reader() { return std::make_unique<Http2NameReader>(); }
 
-}  // namespace pvisor::wire
+}  // namespace pvisor::engine

@@ -4,32 +4,32 @@
 #include <memory>
 
 #include "pvisor/event/reactor.hpp"
-#include "pvisor/sandbox/supervisor/call.hpp"
+#include "pvisor/sandbox/supervisor/system_call.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 
 using SharedFd = std::shared_ptr<const Fd>;
 
 /// Carries out calls that would block, without blocking: the caller waits, and the supervisor goes on. A
 /// signal or the socket's timeout ends the wait as it would in the kernel.
-class WaitingRoom {
+class BlockedCalls {
  public:
   /// Must not block. EAGAIN, EINPROGRESS and EALREADY mean "not yet".
   using Attempt = std::function<Result()>;
   enum class Until { readable, writable, next_look };
 
-  explicit WaitingRoom(Reactor& reactor);
+  explicit BlockedCalls(Reactor& reactor);
 
   /// Finishes `call` with the attempt's result: at once for a non-blocking socket, and else when there is
   /// one.
-  void perform(const Call& call, SharedFd socket, Until until, Attempt attempt);
+  void perform(const SystemCall& call, SharedFd socket, Until until, Attempt attempt);
   bool empty() const { return waiters_.empty(); }
   /// Tries again now.
   void nudge(std::uint64_t call);
 
  private:
   struct Waiter {
-    Call call;
+    SystemCall call;
     SharedFd socket;
     Until until;
     Attempt attempt;
@@ -50,4 +50,4 @@ class WaitingRoom {
 /// connect(2), as if the socket were non-blocking.
 Result connect_now(int socket, const SocketAddress& address);
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

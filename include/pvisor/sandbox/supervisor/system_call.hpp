@@ -8,17 +8,17 @@
 #include "pvisor/base/text.hpp"
 #include "pvisor/os/files.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 
 /// What a system call returns: a value, or an errno negated.
 using Result = long;
 inline Result result_of(long returned) { return returned < 0 ? -errno : returned; }
 
 /// A system call that waits for our answer.
-class Call {
+class SystemCall {
  public:
   /// Nothing if the caller has gone.
-  static std::optional<Call> receive(int listener);
+  static std::optional<SystemCall> receive(int listener);
 
   std::uint64_t id() const { return notice_.id; }
   int number() const { return notice_.data.nr; }
@@ -52,4 +52,4 @@ class Call {
   seccomp_notif notice_{};
 };
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

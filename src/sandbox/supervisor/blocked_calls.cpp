@@ -1,11 +1,11 @@
-#include "pvisor/sandbox/supervisor/waiting_room.hpp"
+#include "pvisor/sandbox/supervisor/blocked_calls.hpp"
 
 #include <fcntl.h>
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/process_tree.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 namespace {
 
 using namespace std::chrono_literals;
@@ -18,12 +18,12 @@ bool is_unfinished(Result result) {
 }
 
 /// A signal for the whole process counts only for its main thread, which is the one that the kernel picks.
-bool has_signal(const Call& call) {
+bool has_signal(const SystemCall& call) {
   const std::string status = call.status();
   const auto mask = [&](const char* name) {
-    return parse_number(sandbox::status_field(status, name), 16).value_or(0);
+    return parse_number(status_field(status, name), 16).value_or(0);
   };
-  const bool is_main = sandbox::status_field(status, "Tgid") == sandbox::status_field(status, "Pid");
+  const bool is_main = status_field(status, "Tgid") == status_field(status, "Pid");
   return ((mask("SigPnd") | (is_main ? mask("ShdPnd") : 0)) & ~mask("SigBlk")) != 0;
 }
 
@@ -47,9 +47,9 @@ Result connect_now(int socket, const SocketAddress& address) {
   return result;
 }
 
-WaitingRoom::WaitingRoom(Reactor& reactor) : reactor_(reactor), next_look_(reactor) {}
+BlockedCalls::BlockedCalls(Reactor& reactor) : reactor_(reactor), next_look_(reactor) {}
 
-void WaitingRoom::perform(const Call& call, SharedFd socket, Until until, Attempt attempt) {
+void BlockedCalls::perform(const SystemCall& call, SharedFd socket, Until until, Attempt attempt) {
   const Result result = attempt();
   if (!is_unfinished(result) || (fcntl(socket->get(), F_GETFL) & O_NONBLOCK) != 0) return call.finish(result);
   // Without a descriptor to spare, each look tries the call.
@@ -61,14 +61,14 @@ void WaitingRoom::perform(const Call& call, SharedFd socket, Until until, Attemp
   if (!next_look_.running()) next_look_.start(20ms, [this] { look(); });
 }
 
-void WaitingRoom::await_readiness(Waiter& waiter) {
+void BlockedCalls::await_readiness(Waiter& waiter) {
   if (!waiter.watch) return;
   const auto again = [this, call = waiter.call.id()] { nudge(call); };
   if (waiter.until == Until::readable) return waiter.watch.when_readable(again);
   waiter.watch.when_writable(again);
 }
 
-void WaitingRoom::nudge(std::uint64_t call) {
+void BlockedCalls::nudge(std::uint64_t call) {
   const auto waiter = waiters_.find(call);
   if (waiter == waiters_.end()) return;
   const Result result = waiter->second.attempt();
@@ -77,7 +77,7 @@ void WaitingRoom::nudge(std::uint64_t call) {
 }
 
 /// The kernel tells us neither that a caller has died nor that it has a signal waiting.
-void WaitingRoom::look() {
+void BlockedCalls::look() {
   const Instant start = Clock::now();
   for (auto next = waiters_.begin(); next != waiters_.end();) {
     const auto& [id, waiter] = *next++;
@@ -94,12 +94,12 @@ void WaitingRoom::look() {
     next_look_.start(std::max<Duration>(20ms, 20 * (Clock::now() - start)), [this] { look(); });
 }
 
-void WaitingRoom::finish(std::uint64_t call, Result result) {
+void BlockedCalls::finish(std::uint64_t call, Result result) {
   auto entry = waiters_.extract(call);
-  const Call waiting = entry.mapped().call;
+  const SystemCall waiting = entry.mapped().call;
 
   entry = {};  // First, or the caller's close might not be the last.
   waiting.finish(result);
 }
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

@@ -1,4 +1,4 @@
-#include "session.hpp"
+#include "connection.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -9,14 +9,12 @@
 #include "pvisor/engine/flow/socket_flow.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::http {
+namespace pvisor::engine {
 
-using egress::Block;
-using egress::Transfer;
-using Next = wire::HttpReader::Next;
+using Next = HttpReader::Next;
 using State = Exchange::State;
 
-Session::Session(Server& server, Fd client, Callback leave)
+HttpConnection::HttpConnection(HttpServer& server, Fd client, Callback leave)
     : server_(server),
       client_(server.egress_.reactor(), std::move(client)),
       leave_(std::move(leave)),
@@ -26,40 +24,41 @@ Session::Session(Server& server, Fd client, Callback leave)
   advance();
 }
 
-Next Session::on_head(wire::HttpHead& head) {
-  Plan plan = server_.egress_.budget().exhausted() ? text_reply(503, "this run's buffers are full; try again")
-                                                   : server_.service_(head);
+Next HttpConnection::on_head(HttpHead& head) {
+  RequestPlan plan = server_.egress_.budget().exhausted()
+                         ? text_reply(503, "this run's buffers are full; try again")
+                         : server_.service_(head);
   if (auto* sending = std::get_if<Forward>(&plan)) {
     forward(std::move(*sending), head);
     return Next::body;
   }
-  if (auto* gather = std::get_if<Gather>(&plan)) {
+  if (auto* gather = std::get_if<BufferBody>(&plan)) {
     if (head.field("Expect")) to_client_.append(as_bytes("HTTP/1.1 100 Continue\r\n\r\n"));
-    gathering_ = Gathering{std::move(*gather), head, head.serialize().size()};
+    buffering_ = Buffering{std::move(*gather), head, head.serialize().size()};
     return Next::body;
   }
-  if (auto* tunnel = std::get_if<Tunnel>(&plan)) {
+  if (auto* tunnel = std::get_if<OpenTunnel>(&plan)) {
     open_tunnel(std::move(tunnel->request));
   } else {
-    reply(std::get<Reply>(plan));
+    reply(std::get<HttpReply>(plan));
   }
   return Next::stop;
 }
 
-void Session::on_body(Bytes piece) {
+void HttpConnection::on_body(Bytes piece) {
   if (exchange_) exchange_->request_body(as_text(piece));
-  if (!gathering_) return;
-  if (gathering_->body.size() + piece.size() > gathering_->plan.limit) {
+  if (!buffering_) return;
+  if (buffering_->body.size() + piece.size() > buffering_->plan.limit) {
     return reply(
-        text_reply(413, fmt::format("the request's body is over {} MiB", gathering_->plan.limit >> 20U)));
+        text_reply(413, fmt::format("the request's body is over {} MiB", buffering_->plan.limit >> 20U)));
   }
   if (server_.egress_.budget().exhausted())
     return reply(text_reply(503, "this run's buffers are full; try again"));
-  gathering_->body += as_text(piece);
+  buffering_->body += as_text(piece);
 }
 
-bool Session::on_end() {
-  if (auto gathered = std::exchange(gathering_, std::nullopt)) {
+bool HttpConnection::on_end() {
+  if (auto gathered = std::exchange(buffering_, std::nullopt)) {
     gathered->head.remove("Expect");
     gathered->head.upgrade = false;
     if (std::exchange(gathered->head.chunked, false)) gathered->head.length = gathered->body.size();
@@ -68,14 +67,14 @@ bool Session::on_end() {
       forward(std::move(*sending), std::move(gathered->head));
       exchange_->request_body(gathered->body);
     } else {
-      reply(std::get<Reply>(plan));
+      reply(std::get<HttpReply>(plan));
     }
   }
   if (exchange_) exchange_->request_end();
   return false;
 }
 
-void Session::forward(Forward plan, wire::HttpHead head) {
+void HttpConnection::forward(Forward plan, HttpHead head) {
   head.upgrade = head.upgrade && !plan.tls;
   exchange_.emplace(std::move(head), std::move(plan.tap), to_client_);
   responded_ = false;
@@ -83,21 +82,20 @@ void Session::forward(Forward plan, wire::HttpHead head) {
   origin_is_reused_ = origin_ && origin_->serves(destination, plan.tls);
   if (origin_is_reused_) return;
   origin_.reset();
-  dial_ = server_.egress_.dial(std::move(plan.request),
-                               [this, destination, tls = plan.tls](egress::Opened opened) {
-                                 on_opened(std::move(opened), destination, tls);
-                               });
+  dial_ = server_.egress_.dial(std::move(plan.request), [this, destination, tls = plan.tls](Opened opened) {
+    on_opened(std::move(opened), destination, tls);
+  });
 }
 
-void Session::open_tunnel(egress::Request request) {
+void HttpConnection::open_tunnel(DialRequest request) {
   origin_.reset();
   const policy::Destination destination = request.destination;
-  dial_ = server_.egress_.dial(std::move(request), [this, destination](egress::Opened opened) {
+  dial_ = server_.egress_.dial(std::move(request), [this, destination](Opened opened) {
     on_opened(std::move(opened), destination, false);
   });
 }
 
-void Session::on_opened(egress::Opened opened, const policy::Destination& destination, bool tls) {
+void HttpConnection::on_opened(Opened opened, const policy::Destination& destination, bool tls) {
   const Pending done = std::move(dial_);
   if (!opened.upstream) {
     reply(reply_for(opened.refusal, destination));
@@ -105,7 +103,7 @@ void Session::on_opened(egress::Opened opened, const policy::Destination& destin
     to_client_.append(as_bytes("HTTP/1.1 200 Connection established\r\n\r\n"));
     return become_tunnel(std::move(opened.upstream));
   } else {
-    opened.upstream->on_notice([this](egress::Upstream::Notice notice) { on_notice(notice); });
+    opened.upstream->on_notice([this](Upstream::Notice notice) { on_notice(notice); });
     origin_.emplace(std::move(opened.upstream), destination, tls ? server_.trust_.get() : nullptr);
     origin_readable_ = origin_writable_ = true;
     origin_was_reset_ = false;
@@ -113,25 +111,25 @@ void Session::on_opened(egress::Opened opened, const policy::Destination& destin
   advance();
 }
 
-void Session::on_notice(egress::Upstream::Notice notice) {
-  if (notice == egress::Upstream::Notice::cut) return close(true);
+void HttpConnection::on_notice(Upstream::Notice notice) {
+  if (notice == Upstream::Notice::cut) return close(true);
   client_gone_ = true;
   advance();
 }
 
-void Session::cancel_pending_tunnel() {
+void HttpConnection::cancel_pending_tunnel() {
   if (dial_ && !exchange_) close(true);
 }
 
-void Session::advance() {
+void HttpConnection::advance() {
   for (int steps = 0; client_; ++steps) {
-    if (steps == 8) return server_.egress_.reactor().post(lifeline_.guard([this] { advance(); }));
+    if (steps == 8) return server_.egress_.reactor().post(lifetime_.guard([this] { advance(); }));
     bool moved = read_client();
     moved |= client_ && write_origin();
     moved |= client_ && read_origin();
     moved |= client_ && write_client();
     charge_.set(unread_.capacity() + to_client_.capacity() + reader_.buffered() +
-                (gathering_ ? gathering_->body.capacity() + gathering_->head_size : 0) +
+                (buffering_ ? buffering_->body.capacity() + buffering_->head_size : 0) +
                 (exchange_ ? exchange_->to_origin.capacity() : 0));
     if (!moved) break;
   }
@@ -140,7 +138,7 @@ void Session::advance() {
 
 /// A close drops what the kernel has not yet sent, if it is a reset or if input follows. No event says when
 /// that is all gone, so it is polled.
-void Session::close_when_delivered() {
+void HttpConnection::close_when_delivered() {
   std::size_t owed = client_gone_ ? 0 : to_client_.size() + bytes_in(client_.fd(), SocketQueue::unsent);
   if (exchange_) owed += exchange_->to_origin.size() + (exchange_->request_complete() ? 0 : 1);
   if (exchange_ && origin_) owed += origin_->upstream().unacknowledged();
@@ -152,13 +150,13 @@ void Session::close_when_delivered() {
   close(true);
 }
 
-bool Session::wants_input() const {
+bool HttpConnection::wants_input() const {
   if (closing_) return true;
   if (exchange_) return !exchange_->request_complete() && exchange_->to_origin.size() < Block::usual_size / 2;
   return !dial_ && to_client_.size() < Block::usual_size;
 }
 
-bool Session::read_client() {
+bool HttpConnection::read_client() {
   if (!wants_input()) return false;
   if (!unread_.empty()) {
     take_input(std::exchange(unread_, {}).front());
@@ -184,19 +182,19 @@ bool Session::read_client() {
   return received.size > 0;
 }
 
-void Session::take_input(Bytes data) {
+void HttpConnection::take_input(Bytes data) {
   if (closing_) return;
   unread_.append(reader_.feed(data));
   if (!server_.egress_.budget().admits_head(reader_.buffered())) return close(true);
-  if (reader_.fault() == wire::HttpReader::Fault::none) return;
+  if (reader_.fault() == HttpReader::Fault::none) return;
   unread_.clear();
   if (exchange_ && responded_) return close(true);
-  reply(reader_.fault() == wire::HttpReader::Fault::too_large
+  reply(reader_.fault() == HttpReader::Fault::too_large
             ? text_reply(431, "the request's head is over 64 KiB")
             : text_reply(400, "the request is malformed, or its length is ambiguous"));
 }
 
-bool Session::write_origin() {
+bool HttpConnection::write_origin() {
   if (!origin_ || !exchange_ || !origin_writable_ || exchange_->to_origin.empty()) return false;
   ByteQueue& queue = exchange_->to_origin;
   const Transfer sent = origin_->send(queue.front(), [this] {
@@ -212,7 +210,7 @@ bool Session::write_origin() {
   return sent.size > 0;
 }
 
-bool Session::read_origin() {
+bool HttpConnection::read_origin() {
   if (!origin_ || !origin_readable_ || !to_client_.empty()) return false;
   Block block = server_.egress_.budget().block();
   const Transfer received = origin_->receive(block.space(), [this] {
@@ -235,7 +233,7 @@ bool Session::read_origin() {
   return true;
 }
 
-void Session::conclude_exchange(Bytes rest) {
+void HttpConnection::conclude_exchange(Bytes rest) {
   const State state = exchange_->state();
   if (state == State::broken) return fail_exchange("its response was malformed or cut short");
   responded_ = state != State::awaiting_head;
@@ -249,13 +247,13 @@ void Session::conclude_exchange(Bytes rest) {
   exchange_.reset();
 }
 
-void Session::fail_exchange(const std::string& why) {
+void HttpConnection::fail_exchange(const std::string& why) {
   origin_->upstream().note_error(why);
   // A kept connection that the origin closed just as we used it: closing ours likewise makes the client
   // retry.
   if (origin_is_reused_) return close(false);
   ++server_.egress_.ledger().counters().failures;
-  const Reply answer = text_reply(502, "the upstream failed: " + why);
+  const HttpReply answer = text_reply(502, "the upstream failed: " + why);
   if (!responded_ && to_client_.empty()) return reply(answer);
   exchange_->note_failure(answer);
   exchange_.reset();
@@ -263,7 +261,7 @@ void Session::fail_exchange(const std::string& why) {
   closing_ = failing_ = true;
 }
 
-bool Session::write_client() {
+bool HttpConnection::write_client() {
   if (!to_client_.empty()) {
     const Bytes data = to_client_.front();
     const Transfer sent = Transfer::of(send(client_.fd(), data.data(), data.size(), MSG_NOSIGNAL));
@@ -285,22 +283,21 @@ bool Session::write_client() {
   return false;
 }
 
-void Session::reply(const Reply& answer) {
+void HttpConnection::reply(const HttpReply& answer) {
   if (exchange_) exchange_->note_failure(answer);
   to_client_.append(as_bytes(serialize(answer)));
   closing_ = true;
-  gathering_.reset();
+  buffering_.reset();
   exchange_.reset();
   dial_.reset();
   origin_.reset();
 }
 
-void Session::become_tunnel(std::unique_ptr<egress::Upstream> upstream) {
+void HttpConnection::become_tunnel(std::unique_ptr<Upstream> upstream) {
   deadline_.cancel();
   Watch socket(server_.egress_.reactor(), client_.release());
-  tunnel_ = std::make_unique<egress::SocketFlow>(
-      std::move(socket), std::move(upstream),
-      egress::SocketFlow::Leftovers{unread_.front(), to_client_.front()}, leave_);
+  tunnel_ = std::make_unique<SocketFlow>(std::move(socket), std::move(upstream),
+                                         SocketFlow::Leftovers{unread_.front(), to_client_.front()}, leave_);
   unread_.clear();
   to_client_.clear();
   exchange_.reset();
@@ -308,7 +305,7 @@ void Session::become_tunnel(std::unique_ptr<egress::Upstream> upstream) {
   charge_.set(0);
 }
 
-void Session::close(bool reset) {
+void HttpConnection::close(bool reset) {
   if (!client_) return;
   if (reset) reset_on_close(client_.fd());
   if (origin_) origin_->upstream().close(reset);
@@ -317,4 +314,4 @@ void Session::close(bool reset) {
   leave_();
 }
 
-}  // namespace pvisor::http
+}  // namespace pvisor::engine

@@ -1,4 +1,4 @@
-#include "parking.hpp"
+#include "pending_connects.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -6,7 +6,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/sockets.hpp"
 
-namespace pvisor::broker {
+namespace pvisor::sandbox {
 namespace {
 
 Fd bind_shared(const Endpoint& local) {
@@ -26,7 +26,8 @@ Fd make_loopback_socket(int family, int flags) {
   return made;
 }
 
-Parking::Parking() : listener_(make_loopback_socket(AF_INET, 0)), filler_(make_loopback_socket(AF_INET, 0)) {
+PendingConnects::PendingConnects()
+    : listener_(make_loopback_socket(AF_INET, 0)), filler_(make_loopback_socket(AF_INET, 0)) {
   // The port is shared only once we have it, or we might be given one that another run's broker has.
   const SocketAddress any({IpAddress(0)});
   check(listener_ ? bind(listener_.get(), any.get(), any.size) : -1, "bind a socket on loopback");
@@ -37,13 +38,13 @@ Parking::Parking() : listener_(make_loopback_socket(AF_INET, 0)), filler_(make_l
   check(connect(filler_.get(), address.get(), address.size), "connect on loopback");
 }
 
-Result Parking::park(int socket, int family, std::uint32_t ticket) const {
+Result PendingConnects::park(int socket, int family, std::uint32_t ticket) const {
   if (family == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   set_option(socket, IPPROTO_TCP, TCP_FASTOPEN_CONNECT, 0);
   return connect_now(socket, SocketAddress(place(ticket), family));
 }
 
-Fd Parking::join(int socket, std::uint32_t ticket) const {
+Fd PendingConnects::join(int socket, std::uint32_t ticket) const {
   const auto local = local_endpoint(socket);
   if (!local || (get_option(socket, IPPROTO_TCP, TCP_INFO) & 0xff) != TCP_SYN_SENT) return {};
   Fd mate = bind_shared(place(ticket));
@@ -51,4 +52,4 @@ Fd Parking::join(int socket, std::uint32_t ticket) const {
   return result == 0 || result == -EINPROGRESS ? std::move(mate) : Fd();
 }
 
-}  // namespace pvisor::broker
+}  // namespace pvisor::sandbox

@@ -1,14 +1,14 @@
-#include "call.hpp"
+#include "model_call.hpp"
 
-namespace pvisor::gateway {
+namespace pvisor::engine {
 
-using policy::CaptureLevel;
+using control::CaptureLevel;
 
 constexpr std::size_t longest_name = 1024;
 
-Call::Call(record::Ledger& ledger, const Setup& setup, egress::Budget& budget,
-           const policy::ModelRoute& route, const wire::HttpHead& head, const std::string& model,
-           std::string_view request)
+ModelCall::ModelCall(record::Ledger& ledger, const GatewayConfig& setup, Budget& budget,
+                     const control::ModelRoute& route, const HttpHead& head, const std::string& model,
+                     std::string_view request)
     : ledger_(ledger),
       setup_(setup),
       budget_(budget),
@@ -28,11 +28,11 @@ Call::Call(record::Ledger& ledger, const Setup& setup, egress::Budget& budget,
   if (setup.level != CaptureLevel::summary) keep(request_, request);
 }
 
-Call::~Call() { record(); }
+ModelCall::~ModelCall() { record(); }
 
-bool Call::on_head(wire::HttpHead& head) {
+bool ModelCall::on_head(HttpHead& head) {
   redactor_.blot(head.reason);
-  for (wire::HttpField& field : head.fields) {
+  for (HttpField& field : head.fields) {
     redactor_.blot(field.name);
     redactor_.blot(field.value);
   }
@@ -42,27 +42,27 @@ bool Call::on_head(wire::HttpHead& head) {
   return lowercase(head.field("Content-Encoding").value_or("identity")) == "identity";
 }
 
-void Call::keep(std::string& kept, std::string_view more) {
+void ModelCall::keep(std::string& kept, std::string_view more) {
   if (budget_.exhausted()) line_["truncated"] = true;
   if (line_.contains("truncated")) return;
   kept += more;
   charge_.set(request_.capacity() + reply_.capacity());
 }
 
-std::string Call::keep_reply(std::string piece) {
+std::string ModelCall::keep_reply(std::string piece) {
   if (reply_.size() + piece.size() > largest_kept_reply) line_["truncated"] = true;
   keep(reply_, piece);
   return piece;
 }
 
-std::string Call::on_end() {
+std::string ModelCall::on_end() {
   line_["complete"] = true;
   return keep_reply(redactor_.finish());
 }
 
-void Call::on_failure(const http::Reply& reply) { line_["error"] = trim(reply.body); }
+void ModelCall::on_failure(const HttpReply& reply) { line_["error"] = trim(reply.body); }
 
-void Call::record() {
+void ModelCall::record() {
   const Json reply = read_reply(provider_, reply_);
   const Usage usage = usage_of(reply);
   record::Counters& counters = ledger_.counters();
@@ -85,4 +85,4 @@ void Call::record() {
   setup_.capture(std::move(text) + "\n");
 }
 
-}  // namespace pvisor::gateway
+}  // namespace pvisor::engine
