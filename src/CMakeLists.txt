@@ -16,7 +16,7 @@ set_source_files_properties(base/clock.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 set_source_files_properties(base/compiled_fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Shared by all processes.
-pvisor_folder(base fmt_headers Boost::headers nlohmann_json::nlohmann_json pvisor_os)
+pvisor_folder(base fmt_headers Boost::headers nlohmann_json::nlohmann_json)
 pvisor_folder(os pvisor_base)
 pvisor_folder(event pvisor_os)
 pvisor_folder(stream pvisor_event)

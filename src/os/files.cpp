@@ -34,8 +34,9 @@ std::string read_file_if_any(const Path& path) {
 
 void write_file(const Path& path, std::string_view content, unsigned mode) {
   const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
-  const Fd file(check(open(path.c_str(), flags, mode), "open {}", path.native()));
-  check(write_all(file.get(), content) ? 0 : -1, "write {}", path.native());
+  Fd file(check(open(path.c_str(), flags, mode), "open {}", path.native()));
+  // NFS reports a full disk only at the close.
+  check(write_all(file.get(), content) ? close(file.release()) : -1, "write {}", path.native());
 }
 
 void replace_file(const Path& path, std::string_view content) {

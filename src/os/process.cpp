@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/os/console.hpp"
 #include "pvisor/os/files.hpp"
 
 namespace pvisor {

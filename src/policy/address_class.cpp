@@ -9,7 +9,7 @@ namespace {
 
 Subnet network(std::string_view base, unsigned prefix) { return {*IpAddress::parse(base), prefix}; }
 
-bool any_contains(const std::vector<Subnet>& networks, IpAddress address) {
+bool any_contains(std::span<const Subnet> networks, IpAddress address) {
   return std::any_of(networks.begin(), networks.end(),
                      [&](const Subnet& one) { return one.contains(address); });
 }
@@ -24,25 +24,26 @@ IpAddress judged_as(IpAddress address) {
   return address;
 }
 
-AddressClass classify(IpAddress address, std::span<const IpAddress> own) {
+AddressClass classify(IpAddress address, std::span<const Subnet> local) {
   static const std::vector<Subnet> forbidden{
       network("0.0.0.0", 8),  // Linux reads it as the host itself.
       network("169.254.0.0", 16), network("192.0.0.0", 24), network("192.0.2.0", 24), synthetic_range,
-      network("198.51.100.0", 24), network("203.0.113.0", 24), network("224.0.0.0", 3),
-      network("2001:db8::", 32),
+      network("224.0.0.0", 4), network("255.255.255.255", 32), network("2001:db8::", 32),
       // The platform endpoints of Azure, Alibaba Cloud and AWS that lie outside link-local.
       network("168.63.129.16", 32), network("100.100.100.200", 32), network("fd00:ec2::", 32)};
-  static const std::vector<Subnet> local{network("127.0.0.0", 8),   network("10.0.0.0", 8),
-                                         network("172.16.0.0", 12), network("192.168.0.0", 16),
-                                         network("100.64.0.0", 10), network("::1", 128),
-                                         network("fc00::", 7)};
+  static const std::vector<Subnet> always_private{
+      network("127.0.0.0", 8), network("10.0.0.0", 8), network("172.16.0.0", 12), network("192.168.0.0", 16),
+      network("100.64.0.0", 10), network("::1", 128), network("fc00::", 7),
+      // Reserved, and never routed on the internet, but mirrors and clusters use them.
+      network("198.51.100.0", 24), network("203.0.113.0", 24), network("240.0.0.0", 4)};
   static const Subnet global_v6 = network("2000::", 3);
 
   const IpAddress judged = judged_as(address);
   if (any_contains(forbidden, judged)) return AddressClass::forbidden;
-  if (any_contains(local, judged)) return AddressClass::private_;
+  if (any_contains(always_private, judged)) return AddressClass::private_;
   if (!judged.is_v4() && !global_v6.contains(judged)) return AddressClass::forbidden;
-  return contains(own, address) || contains(own, judged) ? AddressClass::private_ : AddressClass::public_;
+  return any_contains(local, address) || any_contains(local, judged) ? AddressClass::private_
+                                                                     : AddressClass::public_;
 }
 
 }  // namespace pvisor::policy

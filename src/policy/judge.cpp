@@ -99,12 +99,13 @@ Verdict Judge::admit(const Destination& destination) const {
 }
 
 std::optional<Verdict> Judge::objection(const Destination& destination, IpAddress address,
-                                        std::span<const IpAddress> own) const {
+                                        std::span<const Subnet> local) const {
   if (auto denial = explicit_denial({Host(address), destination.port, destination.transport})) return denial;
   const bool alias = destination.host.name() != nullptr && synthetic_range.contains(address);
-  const AddressClass kind = classify(address, own);
+  const AddressClass kind = classify(address, local);
   if (kind == AddressClass::forbidden && !alias) return Verdict{Reason::forbidden_address};
-  if (kind != AddressClass::private_ && !(alias && contains(own, address))) return std::nullopt;
+  if (kind != AddressClass::private_ && !(alias && contains(local, Subnet{address, address.bits()})))
+    return std::nullopt;
   for (auto layer = layers_.rbegin(); layer != layers_.rend(); ++layer) {
     if (!layer->admits_private(destination, address)) return layer->refuse(Reason::private_address);
   }
@@ -112,10 +113,10 @@ std::optional<Verdict> Judge::objection(const Destination& destination, IpAddres
 }
 
 Screening Judge::screen(const Destination& destination, std::span<const IpAddress> addresses,
-                        std::span<const IpAddress> own) const {
+                        std::span<const Subnet> local) const {
   Screening screening;
   for (const IpAddress address : addresses) {
-    auto objected = objection(destination, address, own);
+    auto objected = objection(destination, address, local);
     if (!objected) {
       screening.addresses.push_back(address);
     } else if (screening.verdict.allowed() || objected->denial == Reason::private_address) {
@@ -127,10 +128,10 @@ Screening Judge::screen(const Destination& destination, std::span<const IpAddres
 }
 
 Screening Judge::decide(const Destination& destination, std::span<const IpAddress> addresses,
-                        std::span<const IpAddress> own) const {
+                        std::span<const Subnet> local) const {
   Verdict verdict = admit(destination);
   if (!verdict.allowed()) return {std::move(verdict)};
-  Screening screening = screen(destination, addresses, own);
+  Screening screening = screen(destination, addresses, local);
   if (screening.verdict.allowed()) screening.verdict = std::move(verdict);
   return screening;
 }

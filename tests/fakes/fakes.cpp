@@ -75,7 +75,7 @@ void Connector::fail() {
 }
 
 engine::Egress::Outside outside(Reactor& reactor) {
-  static const std::vector<IpAddress> none;
+  static const std::vector<Subnet> none;
   return {std::make_unique<Resolver>(reactor), std::make_unique<Connector>(reactor), [] { return &none; }};
 }
 

@@ -1,5 +1,7 @@
 #include "fixture.hpp"
 
+#include "pvisor/os/console.hpp"
+
 namespace pvisor {
 
 void SystemTest::SetUp() {

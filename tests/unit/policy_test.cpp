@@ -29,8 +29,11 @@ std::string verdict_on(const Policy& policy, std::string_view target,
   const Destination destination = parse_destination(target);
   const std::array addresses{destination.host.address() != nullptr ? *destination.host.address()
                                                                    : IpAddress::parse(resolves_to).value()};
-  const Verdict verdict =
-      Judge(policy).decide(destination, addresses, std::array{IpAddress::parse("11.9.9.9").value()}).verdict;
+  const Verdict verdict = Judge(policy)
+                              .decide(destination, addresses,
+                                      std::array{Subnet{*IpAddress::parse("11.9.9.9"), 32},
+                                                 Subnet{*IpAddress::parse("2a00:9::"), 64}})
+                              .verdict;
   return verdict.allowed() ? "allowed" : std::string(name_of(*verdict.denial));
 }
 
@@ -59,7 +62,7 @@ TEST(Policy, OneRuleMustMatchHostPortAndTransport) {
 TEST(Policy, NoRuleOrModeOpensAForbiddenAddress) {
   const Policy policy{layer_of("+x.test 0.0.0.0/0 ::/0", Mode::public_)};
   for (const std::string address :
-       {"0.0.0.0", "169.254.169.254", "192.0.0.8", "192.0.2.1", "198.51.100.1", "203.0.113.1", "224.0.0.1",
+       {"0.0.0.0", "169.254.169.254", "192.0.0.8", "192.0.2.1", "224.0.0.1", "239.255.255.255",
         "255.255.255.255", "168.63.129.16", "100.100.100.200", "fd00:ec2::254", "2001:db8::1", "fe80::1",
         "::", "ff02::1", "64:ff9b::a9fe:a9fe", "2002:a9fe:a9fe::1"}) {
     EXPECT_EQ(verdict_on(policy, "x.test:80", address), "forbidden-address") << address;
@@ -71,7 +74,8 @@ TEST(Policy, NoRuleOrModeOpensAForbiddenAddress) {
 
 TEST(Policy, APrivateAddressNeedsAnOptIn) {
   for (const char* address : {"127.0.0.2", "10.0.0.1", "172.31.0.1", "192.168.0.1", "100.127.0.1", "::1",
-                              "fd12::1", "::ffff:10.0.0.1", "2002:a00:1::", "11.9.9.9"}) {
+                              "fd12::1", "::ffff:10.0.0.1", "2002:a00:1::", "11.9.9.9", "198.51.100.1",
+                              "203.0.113.1", "240.0.0.1", "255.255.255.254", "2a00:9::5"}) {
     EXPECT_EQ(verdict_on({layer_of("x.test")}, "x.test:80", address), "private-address") << address;
     EXPECT_EQ(verdict_on({layer_of("", Mode::internet)}, "x.test:80", address), "private-address") << address;
     EXPECT_EQ(verdict_on({layer_of("+x.test")}, "x.test:80", address), "allowed") << address;

@@ -3,9 +3,11 @@
 #
 #   this namespace   11.77.0.1, where pvisor runs
 #   "far"            11.77.0.10  2a77::10  10.77.0.10   the servers: a.test and b.test, v6.test, lan.test
+#                    2a78::10     the same, behind a router: routed-v6.test
 #                    11.77.0.12   drops every packet
 #                    11.77.0.13   refuses every connection
 #                    11.77.0.53   DNS, with a log        11.77.0.54   a VPN's DNS        11.77.0.55   DNS without EDNS
+#                    11.77.0.56   DNS whose A queries fail
 #                    11.77.0.66  2a77::66   the canary, whose packets are counted, as are those to port 8443
 set -euo pipefail
 mount -t proc proc /proc
@@ -41,10 +43,11 @@ ip address add 11.77.0.1/24 dev world
 ip address add 10.77.0.1/24 dev world
 ip address add 2a77::1/64 dev world nodad
 ip link set world up
-for address in 11.77.0.{10,12,13,53,54,55,66}/24 10.77.0.10/24; do ip -n far address add "$address" dev world; done
-for address in 2a77::{10,66}/64; do ip -n far address add "$address" dev world nodad; done
+for address in 11.77.0.{10,12,13,53,54,55,56,66}/24 10.77.0.10/24; do ip -n far address add "$address" dev world; done
+for address in 2a77::{10,66}/64 2a78::10/128; do ip -n far address add "$address" dev world nodad; done
 ip -n far link set world up
 ip -n far link set lo up
+ip route add 2a78::/64 via 2a77::10
 in_far sysctl -q net.ipv4.ip_unprivileged_port_start=0 net.core.somaxconn=8192
 sysctl -q net.ipv4.tcp_tw_reuse=1 net.ipv4.ip_local_port_range='10000 65000'
 in_far nft -f - <<'END'
@@ -76,7 +79,8 @@ for last in {101..200}; do many+=("--host-record=many.test,11.77.0.$last"); done
 serve "${dnsmasq[@]}" --listen-address=11.77.0.53 --log-queries --log-facility="$WORLD/log/dns" "${many[@]}" --dns-forward-max=2000 \
   --address=/a.test/b.test/11.77.0.10 \
   --host-record=db.corp.test,11.77.0.10 --host-record=canary.test,11.77.0.66 --host-record=lan.test,10.77.0.10 \
-  --host-record=v6.test,2a77::10 --host-record=silent.test,11.77.0.12 --server=/slow.test/11.77.0.12 \
+  --host-record=v6.test,2a77::10 --host-record=routed-v6.test,2a78::10 \
+  --host-record=silent.test,11.77.0.12 --server=/slow.test/11.77.0.12 \
   --txt-record=a.test,hello --mx-host=a.test,b.test,5 --srv-host=_x._tcp.a.test,b.test,7000
 serve "${dnsmasq[@]}" --listen-address=11.77.0.54 --address=/vpn.test/11.77.0.10
 serve nginx -e stderr -p "$WORLD" -c kit/nginx.conf

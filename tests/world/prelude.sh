@@ -42,6 +42,8 @@ start_daemon() {
   await grep -q ready "$HOME/daemon.log"
 }
 
+# The process that carries the run of the launcher $1, or else the daemon's newest run.
+engine() { pgrep -x pvisord -P "${1:-0}" || pgrep -n -P "$daemon" || echo "$daemon"; }
 daemon_descriptors() { find "/proc/$daemon/fd" -mindepth 1 | wc -l; }
 daemon_kilobytes() { awk "/^${1:-RssAnon}:/ {print \$2}" "/proc/$daemon/status"; }
 daemon_ticks() { awk '{print $14 + $15}' "/proc/$daemon/stat"; }

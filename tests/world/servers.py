@@ -11,7 +11,7 @@ import struct
 import threading
 
 LOG = os.environ["WORLD"] + "/log/"
-ADDRESSES = ["11.77.0.10", "2a77::10", "10.77.0.10"]
+ADDRESSES = ["11.77.0.10", "2a77::10", "10.77.0.10", "2a78::10"]
 
 
 async def echo(reader, writer):
@@ -86,8 +86,14 @@ async def endless(reader, writer):
         await writer.drain()
 
 
+async def late_answer(reader, writer):
+    """Reads a number of seconds to the end of the stream, and answers that much later."""
+    await asyncio.sleep(float(await reader.read()))
+    writer.write(b"late")
+
+
 SERVERS = {7000: echo, 7001: source, 7002: sink, 7003: reset, 7004: speak_first, 7005: overhear, 7006: stall,
-           7007: websocket, 7008: tally, 7009: endless}
+           7007: websocket, 7008: tally, 7009: endless, 7010: late_answer}
 
 
 class Mirror(http.server.BaseHTTPRequestHandler):
@@ -154,6 +160,19 @@ class OldNameServer(DatagramEcho):
             0.05 * wants_address, self.transport.sendto, head + question + b"".join(answers), sender)
 
 
+class FlakyNameServer(DatagramEcho):
+    """Every name has both kinds of address, for an hour. A queries fail until log/recovered exists."""
+
+    def datagram_received(self, data, sender):
+        question = data[12:data.index(0, 12) + 5]
+        wants_v4 = question.endswith(b"\0\1\0\1")
+        fails = wants_v4 and not os.path.exists(LOG + "recovered")
+        address = socket.inet_aton(ADDRESSES[0]) if wants_v4 else socket.inet_pton(socket.AF_INET6, "2a79::10")
+        record = b"" if fails else b"\xc0\x0c" + question[-4:] + struct.pack("!IH", 3600, len(address)) + address
+        head = data[:2] + struct.pack("!5H", 0x8180 + 2 * fails, 1, not fails, 0, 0)
+        self.transport.sendto(head + question + record, sender)
+
+
 def closing(serve):
     async def run(reader, writer):
         try:
@@ -169,6 +188,7 @@ async def main():
     for address in ADDRESSES + ["11.77.0.66"]:
         await asyncio.get_running_loop().create_datagram_endpoint(DatagramEcho, (address, 7000))
     await asyncio.get_running_loop().create_datagram_endpoint(OldNameServer, ("11.77.0.55", 53))
+    await asyncio.get_running_loop().create_datagram_endpoint(FlakyNameServer, ("11.77.0.56", 53))
     for port, serve in reversed(SERVERS.items()):
         await asyncio.start_server(closing(serve), ADDRESSES, port, backlog=8192)
     await asyncio.Event().wait()

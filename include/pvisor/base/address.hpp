@@ -42,6 +42,16 @@ class IpAddress {
   std::array<std::uint8_t, 16> bytes_{};
 };
 
+struct Subnet {
+  IpAddress base;
+  unsigned prefix = 0;
+
+  bool contains(IpAddress address) const {
+    return address.is_v4() == base.is_v4() && address.masked(prefix) == base;
+  }
+  auto operator<=>(const Subnet&) const = default;
+};
+
 struct Endpoint {
   IpAddress address;
   std::uint16_t port = 0;

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -25,6 +26,24 @@ inline std::string_view as_text(Bytes bytes) {
 template <typename Plain>
 requires std::is_trivially_copyable_v<Plain> Bytes bytes_of(const Plain& value) {
   return {reinterpret_cast<const std::uint8_t*>(&value), sizeof value};
+}
+
+/// The reverse. What `bytes` lacks is zero.
+template <typename Plain>
+requires std::is_trivially_copyable_v<Plain> Plain from_bytes(Bytes bytes) {
+  Plain value{};
+  if (!bytes.empty())
+    std::memcpy(static_cast<void*>(&value), bytes.data(), std::min(sizeof value, bytes.size()));
+  return value;
+}
+
+/// Bytes that follow one another, and don't lie together.
+using Pieces = std::span<const Bytes>;
+
+inline std::size_t total_size(Pieces pieces) {
+  std::size_t size = 0;
+  for (const Bytes piece : pieces) size += piece.size();
+  return size;
 }
 
 /// The one way into untrusted bytes. Reading past the end yields zeros and makes `ok` false for good, so a

@@ -42,10 +42,10 @@ class Judge {
   /// Step 2, for a destination that passed step 1: which of its addresses may be dialled. `own` are those of
   /// the host's interfaces.
   Screening screen(const Destination& destination, std::span<const IpAddress> addresses,
-                   std::span<const IpAddress> own) const;
+                   std::span<const Subnet> local) const;
   /// Both steps.
   Screening decide(const Destination& destination, std::span<const IpAddress> addresses,
-                   std::span<const IpAddress> own) const;
+                   std::span<const Subnet> local) const;
   /// Whether any port of a name passes step 1, so that it may be looked up.
   Verdict admit_lookup(const Host& name) const;
   /// The verdict of a deny rule, in any layer, that covers this.
@@ -70,7 +70,7 @@ class Judge {
   };
 
   std::optional<Verdict> objection(const Destination& destination, IpAddress address,
-                                   std::span<const IpAddress> own) const;
+                                   std::span<const Subnet> local) const;
 
   Policy policy_;
   std::vector<IndexedLayer> layers_;  // The run's own first.

@@ -5,9 +5,10 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/engine/daemon/confinement.hpp"
 #include "pvisor/engine/daemon/engine.hpp"
+#include "pvisor/engine/egress/local_subnet_cache.hpp"
 #include "pvisor/event/listener.hpp"
-#include "pvisor/event/own_addresses.hpp"
 #include "pvisor/event/signals.hpp"
+#include "pvisor/os/console.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/sockets.hpp"
 #include "service.hpp"
@@ -39,7 +40,7 @@ int serve(bool shared) {
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
 
   Reactor reactor;
-  OwnAddresses own(reactor);
+  LocalSubnetCache own(reactor);
   std::optional<DecisionLog> log;
   std::optional<ServiceNotifier> notifier;
   std::optional<Listener> listener;
@@ -91,8 +92,8 @@ int main(int count, char** arguments) {
   const std::string_view option = count > 1 ? arguments[1] : "";
   if (count == 1 || (count == 2 && option == "--private"))
     exit_with([&] { return engine::serve(count == 1); });
-  if (option == "--help" || option == "-h") return write_all(STDOUT_FILENO, engine::help) ? 0 : 1;
-  if (option == "--version") return write_all(STDOUT_FILENO, "pvisord " PVISOR_VERSION "\n") ? 0 : 1;
+  if (option == "--help" || option == "-h") exit_with([] { return print(engine::help); });
+  if (option == "--version") exit_with([] { return print("pvisord " PVISOR_VERSION "\n"); });
   tell_user(fmt::format("pvisord takes no argument '{}'; see `pvisord --help`", option));
   return exit_code::usage;
 }

@@ -43,7 +43,7 @@ bool Gate::would_ask(const Verdict& verdict) const {
 
 bool Gate::is_private(IpAddress address) const {
   const auto* own = own_();
-  return policy::classify(address, own != nullptr ? std::span(*own) : std::span<const IpAddress>()) ==
+  return policy::classify(address, own != nullptr ? std::span(*own) : std::span<const Subnet>()) ==
          policy::AddressClass::private_;
 }
 
@@ -76,7 +76,7 @@ void Gate::proceed(const DialRequest& request, Done done) {
 
 void Gate::conclude(const DialRequest& request, const Lookup& lookup, const Done& done) {
   const Destination& destination = request.destination;
-  const std::vector<IpAddress>* own = own_();
+  const std::vector<Subnet>* own = own_();
   if (own == nullptr) return done(Refusal{{}, EMFILE, "the host's own addresses could not be listed"});
   if (lookup.status == Lookup::Status::over_limit) return done(Refusal{{Reason::dns_limit}});
 

@@ -45,6 +45,11 @@ bool read_options(Reader options, Segment& segment) {
   return options.ok();
 }
 
+/// Multicast or broadcast.
+bool is_to_many(IpAddress destination) {
+  return destination.v4() >> 28U == 0xe || destination.v4() == 0xffffffff;
+}
+
 bool is_echo_request(const Ipv4Packet& packet) {
   return packet.protocol == Protocol::icmp && Reader(packet.payload).u8() == icmp_echo_request;
 }
@@ -110,12 +115,6 @@ bool checksums_hold(const Ipv4Packet& packet) {
       packet.protocol == Protocol::tcp || (packet.protocol == Protocol::udp && udp.u16() != 0);
   Checksum sum = pseudo_header(packet.source, packet.destination, packet.protocol, packet.payload.size());
   return !summed || sum.add(packet.payload).value() == 0;
-}
-
-std::size_t total_size(Pieces pieces) {
-  std::size_t size = 0;
-  for (const Bytes piece : pieces) size += piece.size();
-  return size;
 }
 
 Headers::Headers(Protocol protocol, const Route& route, std::size_t transport_size, std::size_t payload_size)
@@ -210,8 +209,7 @@ std::optional<IcmpReply> echo_reply_for(const Ipv4Packet& packet) {
 }
 
 bool deserves_error(const Ipv4Packet& packet) {
-  const bool to_many = packet.destination.v4() >= 0xe0000000;
-  return !to_many && packet.fragment_offset == 0 &&
+  return !is_to_many(packet.destination) && packet.fragment_offset == 0 &&
          (packet.protocol != Protocol::icmp || is_echo_request(packet));
 }
 

@@ -78,7 +78,7 @@ void summarize_denials(const record::RunRecord& record) {
     text += fmt::format("  and more; see `pvisor logs --denied {}`\n", record.run_id);
   if (!flags.empty())
     text += fmt::format("pvisor: to allow, add: {}\n", paint(join(flags, " "), Colour::green, STDERR_FILENO));
-  write_all(STDERR_FILENO, text);
+  print_to_error(text);
 }
 
 }  // namespace pvisor::launcher

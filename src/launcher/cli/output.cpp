@@ -9,10 +9,6 @@
 
 namespace pvisor::launcher {
 
-int print(std::string_view text) {
-  return check(write_all(STDOUT_FILENO, text) ? 0 : -1, "write to standard output");
-}
-
 std::string render(const Table& table) {
   constexpr std::size_t widest = 48;  // One long cell must not push every row aside.
   std::vector<std::size_t> widths;

@@ -1,7 +1,8 @@
 #include "pvisor/base/json.hpp"
-#include "pvisor/event/own_addresses.hpp"
+#include "pvisor/launcher/cli/advice.hpp"
 #include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
+#include "pvisor/os/local_subnets.hpp"
 #include "pvisor/policy/judge.hpp"
 
 namespace pvisor::launcher {
@@ -38,7 +39,11 @@ int check_policy(const Arguments& arguments) {
   const policy::Judge judge(effective_policy(arguments.settings(), std::filesystem::current_path()));
   const policy::Destination destination = destination_in(arguments);
   const std::vector<IpAddress> given = addresses_for(destination.host, arguments);
-  const auto [verdict, survivors] = judge.decide(destination, given, list_own_addresses());
+  const auto [verdict, survivors] = judge.decide(destination, given, list_local_subnets());
+  record::TargetStats denied{destination.host.to_string(), destination.port, destination.transport};
+  denied.denied_by_layer = verdict.by_layer;
+  if (verdict.denial) denied.reasons.emplace(name_of(*verdict.denial), 1);
+  const auto remedy = remedy_for(denied);
   Strings addresses;
   for (const IpAddress address : survivors) addresses.push_back(address.to_string());
 
@@ -46,7 +51,8 @@ int check_policy(const Arguments& arguments) {
     print(to_text({{"allowed", verdict.allowed()},
                    {"reason", verdict.denial},
                    {"rule", verdict.rule.empty() ? Json() : Json(verdict.rule)},
-                   {"addresses", addresses}},
+                   {"addresses", addresses},
+                   {"remedy", remedy ? Json(remedy->to_flag()) : Json()}},
                   2) +
           "\n");
   } else {
@@ -58,6 +64,7 @@ int check_policy(const Arguments& arguments) {
       text += given.empty() ? ", if its addresses pass; try them with --resolves-to IP"
                             : ", at " + join(addresses, " ");
     print(text + "\n");
+    if (remedy && verdict.denial == Reason::private_address) tell_user("to allow, add: " + remedy->to_flag());
   }
   return verdict.allowed() ? 0 : 1;
 }

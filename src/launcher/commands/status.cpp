@@ -76,23 +76,28 @@ void add_counters(Table& table, const record::Counters& counts) {
 }
 
 std::string targets_of(const record::Metrics& metrics) {
-  constexpr std::size_t most_shown = 30;
+  constexpr std::size_t most_shown = 30;  // Of those allowed, and again of those denied.
   std::vector<const record::TargetStats*> targets;
   for (const auto& entry : metrics.targets) targets.push_back(&entry.second);
   if (targets.empty()) return {};
   std::ranges::stable_sort(targets, std::greater(), [](const record::TargetStats* target) {
     return std::pair(target->allowed, target->denied);
   });
+
   Table table{{"TARGET", "ALLOWED", "DENIED", "SENT", "RECEIVED", "NOTE"}};
-  for (const record::TargetStats* target : std::span(targets).first(std::min(targets.size(), most_shown))) {
-    Strings notes{reasons_of(*target), target->error, target->address_hidden ? "final address hidden" : ""};
+  std::map<bool, std::size_t> shown;
+  for (const record::TargetStats* target : targets) {
+    if (++shown[target->denied > 0] > most_shown) continue;
+    const auto remedy = target->denied_for(Reason::private_address) ? remedy_for(*target) : std::nullopt;
+    Strings notes{reasons_of(*target), target->error, target->address_hidden ? "final address hidden" : "",
+                  remedy ? "to allow, add " + remedy->to_flag() : ""};
     std::erase(notes, "");
     table.push_back({target->to_string(), std::to_string(target->allowed), std::to_string(target->denied),
                      format_bytes(target->bytes_guest_to_host), format_bytes(target->bytes_host_to_guest),
                      join(notes, "; ")});
   }
-  if (targets.size() > most_shown)
-    table.push_back({fmt::format("and {} more; --json has them all", targets.size() - most_shown)});
+  if (const std::size_t left_out = targets.size() + 1 - table.size(); left_out > 0)
+    table.push_back({fmt::format("and {} more; --json has them all", left_out)});
   return "\n" + render(table);
 }
 

@@ -6,6 +6,7 @@
 #include "pvisor/launcher/plan/guarded_files.hpp"
 #include "pvisor/launcher/plan/guest_files.hpp"
 #include "pvisor/launcher/run/attendant.hpp"
+#include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/process_tree.hpp"

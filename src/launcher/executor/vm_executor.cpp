@@ -7,6 +7,7 @@
 #include "pvisor/launcher/plan/guarded_files.hpp"
 #include "pvisor/launcher/plan/guest_files.hpp"
 #include "pvisor/launcher/run/attendant.hpp"
+#include "pvisor/os/console.hpp"
 #include "pvisor/policy/judge.hpp"
 #include "pvisor/sandbox/vm/machine.hpp"
 

@@ -5,6 +5,7 @@
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/event/signals.hpp"
+#include "pvisor/os/console.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/process_tree.hpp"
 #include "pvisor/os/sockets.hpp"

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/os/console.hpp"
 #include "pvisor/os/sockets.hpp"
 
 namespace pvisor::launcher {

@@ -6,6 +6,7 @@
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/control/protocol.hpp"
+#include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/sockets.hpp"
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/record/pcap.hpp"
 

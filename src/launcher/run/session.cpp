@@ -2,6 +2,7 @@
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/os/console.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/policy/judge.hpp"
 #include "run_spec.hpp"

@@ -10,30 +10,16 @@
 #include <fstream>
 
 #include "pvisor/base/text.hpp"
-#include "pvisor/os/fd.hpp"
+#include "pvisor/os/netlink.hpp"
 
 namespace pvisor::sandbox {
 namespace {
 
 /// Adds the listeners of one family on a port. False if the kernel's list did not come whole.
 bool list_listeners(std::uint8_t family, std::uint16_t port, std::vector<inet_diag_msg>& found) {
-  const Fd link(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
-  const struct {
-    nlmsghdr header;
-    inet_diag_req_v2 query;
-  } request{{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
-            {family, IPPROTO_TCP, 0, 0, 1U << TCP_LISTEN, {.idiag_sport = htons(port)}}};
-  send(link.get(), &request, sizeof request, 0);
-  std::array<std::uint8_t, 32768> reply;
-  for (ssize_t size = 0; (size = recv(link.get(), reply.data(), reply.size(), MSG_DONTWAIT)) > 0;) {
-    nlmsghdr header{};
-    for (std::size_t at = 0; at < static_cast<std::size_t>(size); at += NLMSG_ALIGN(header.nlmsg_len)) {
-      std::memcpy(&header, &reply.at(at), sizeof header);
-      if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY) return header.nlmsg_type == NLMSG_DONE;
-      std::memcpy(&found.emplace_back(), &reply.at(at + sizeof header), sizeof(inet_diag_msg));
-    }
-  }
-  return false;
+  const inet_diag_req_v2 query{family, IPPROTO_TCP, 0, 0, 1U << TCP_LISTEN, {.idiag_sport = htons(port)}};
+  return netlink_request(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, NetlinkMessage(query),
+                         [&](Bytes reply) { found.push_back(from_bytes<inet_diag_msg>(reply)); }) == 0;
 }
 
 }  // namespace

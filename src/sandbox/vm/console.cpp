@@ -113,7 +113,7 @@ class VmConsole {
         guest_.send(GuestKind::close_output, body_of(stream));
     }
     if (kind == GuestKind::failed) give_up("the VM could not be set up: " + message.body.substr(0, 500));
-    if (kind == GuestKind::exited) finish(from_bytes<int>(message.body));
+    if (kind == GuestKind::exited) finish(value_in<int>(message.body));
   }
 
   void start_input() {

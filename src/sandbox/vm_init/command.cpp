@@ -84,12 +84,12 @@ class CommandRunner {
       carry_input();
     }
     if (kind == GuestKind::input_end && !has_terminal_) streams_[0] = {};
-    if (kind == GuestKind::close_output) streams_.at(from_bytes<std::size_t>(message.body)) = {};
+    if (kind == GuestKind::close_output) streams_.at(value_in<std::size_t>(message.body)) = {};
     // From a terminal's keys, a signal is for the whole group.
-    if (const auto signal = from_bytes<int>(message.body); kind == GuestKind::signal && process_ != 0) {
+    if (const auto signal = value_in<int>(message.body); kind == GuestKind::signal && process_ != 0) {
       kill(signal == SIGINT || signal == SIGQUIT ? -process_ : process_, signal);
     }
-    if (const auto size = from_bytes<winsize>(message.body); kind == GuestKind::resize)
+    if (const auto size = value_in<winsize>(message.body); kind == GuestKind::resize)
       ioctl(streams_[0].fd(), TIOCSWINSZ, &size);
   }
 

@@ -22,11 +22,11 @@ GuestConfig receive_config(Channel& host) {
     if (kind == GuestKind::file)
       config.files[body.substr(0, body.find('\0'))] = body.substr(body.find('\0') + 1);
     if (kind == GuestKind::share) config.shares.emplace_back(body);
-    if (kind == GuestKind::host_port) config.host_ports.push_back(from_bytes<std::uint16_t>(body));
+    if (kind == GuestKind::host_port) config.host_ports.push_back(value_in<std::uint16_t>(body));
     if (kind == GuestKind::workspace) config.workspace = body;
     if (kind == GuestKind::hostname) config.hostname = body;
     if (kind != GuestKind::start) continue;
-    config.start = from_bytes<GuestStart>(body);
+    config.start = value_in<GuestStart>(body);
     return config;
   }
   fail("the host hung up");

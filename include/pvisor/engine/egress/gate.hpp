@@ -54,7 +54,7 @@ struct DialRequest {
 class Gate {
  public:
   using Decision = std::variant<Permit, Refusal>;
-  using OwnAddressSource = std::function<const std::vector<IpAddress>*()>;
+  using OwnAddressSource = std::function<const std::vector<Subnet>*()>;
   /// Puts a destination to a person. The reply says whether to let this one flow through; a lasting answer
   /// arrives first, as a new policy.
   using Asker = std::function<void(const policy::Destination&, std::function<void(bool once)>)>;

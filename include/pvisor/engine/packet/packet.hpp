@@ -63,9 +63,6 @@ std::optional<Datagram> parse_udp(const Ipv4Packet& packet);
 /// Checks the IP header's, and a TCP or UDP one if there is one.
 bool checksums_hold(const Ipv4Packet& packet);
 
-using Pieces = std::span<const Bytes>;
-std::size_t total_size(Pieces pieces);
-
 /// The IP and transport headers of an outgoing packet, apart from its payload so that it need not be copied.
 /// The transport checksum is at first only that of the pseudo-header, as offloading hardware expects.
 class Headers {

@@ -1,12 +1,10 @@
 #pragma once
 
 #include "pvisor/base/text.hpp"
+#include "pvisor/os/console.hpp"
 #include "pvisor/record/event.hpp"
 
 namespace pvisor::launcher {
-
-/// To standard output. Returns 0, or throws.
-int print(std::string_view text);
 
 using Table = std::vector<Strings>;
 /// In columns, with every cell made safe for a terminal.

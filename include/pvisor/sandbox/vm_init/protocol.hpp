@@ -58,10 +58,8 @@ std::string_view body_of(const Plain& value) {
 }
 
 template <typename Plain>
-Plain from_bytes(std::string_view bytes) {
-  Plain value{};
-  std::memcpy(static_cast<void*>(&value), bytes.data(), std::min(sizeof value, bytes.size()));
-  return value;
+Plain value_in(std::string_view body) {
+  return from_bytes<Plain>(as_bytes(body));
 }
 
 /// The 9p exports: the root, which is cached, and the shared paths, numbered, which are not.
