@@ -7,6 +7,47 @@
 
 namespace pvisor::launcher {
 
+namespace {
+
+/// What a flag sets, where that has one value only.
+std::optional<std::string_view> single_setting(const Flag& flag) {
+  if (flag.setting == nullptr) return flag.repeats ? std::nullopt : std::optional(flag.name);
+  if (flag.setting->shape == Option::Shape::list) return std::nullopt;
+  return flag.setting->key.empty() ? flag.setting->short_for : flag.setting->key;
+}
+
+/// Were the last one to win, a flag added to a script could undo one that restricts the run.
+void refuse_contradictions(const Arguments& arguments) {
+  using Typed = std::pair<Flag, std::string>;
+  const auto spell = [](const Typed& typed) {
+    return fmt::format("--{}{}", typed.first.name,
+                       typed.first.value_name.empty() ? "" : " " + shell_quote(typed.second));
+  };
+  const auto meaning = [](const Typed& typed) {
+    return contains(typed.first.value_name, '|') ? lowercase(trim(typed.second)) : typed.second;
+  };
+  std::map<std::string_view, const Typed*> earlier;
+  for (const Typed& typed : arguments.flags) {
+    const auto setting = single_setting(typed.first);
+    if (!setting) continue;
+    const Typed& first = *earlier.try_emplace(*setting, &typed).first->second;
+    if (meaning(first) != meaning(typed))
+      fail("{} contradicts {}; leave out one of them", spell(typed), spell(first));
+  }
+}
+
+void refuse_writable_guards(const Settings& flags) {
+  for (const auto& [flag, paths] :
+       {std::pair("--protect", &flags.protect), std::pair("--hide", &flags.hide)}) {
+    const auto both = std::ranges::find_first_of(*paths, flags.writable);
+    if (both != paths->end())
+      fail("--writable {} contradicts {} for that path; leave out one of them", shell_quote(both->native()),
+           flag);
+  }
+}
+
+}  // namespace
+
 Strings Arguments::values(std::string_view flag) const {
   Strings found;
   for (const auto& [given, value] : flags) {
@@ -21,15 +62,19 @@ std::optional<std::string> Arguments::last(std::string_view flag) const {
 }
 
 Settings Arguments::settings() const {
-  Settings settings;
-  for (const std::string& file : values("config")) load_config(file, settings);
   const Path folder = std::filesystem::current_path();
-  for (const auto& entry : flags) {
-    if (entry.first.setting == nullptr) continue;
-    const std::string origin = fmt::format("--{}", entry.first.name);
-    at_place(origin, [&] { entry.first.setting->apply(settings, {entry.second, origin, folder}); });
-  }
-  return settings;
+  const auto with_flags = [&](Settings settings) {
+    for (const auto& entry : flags) {
+      if (entry.first.setting == nullptr) continue;
+      const std::string origin = fmt::format("--{}", entry.first.name);
+      at_place(origin, [&] { entry.first.setting->apply(settings, {entry.second, origin, folder}); });
+    }
+    return settings;
+  };
+  if (has("writable")) refuse_writable_guards(with_flags({}));
+  Settings from_files;
+  for (const std::string& file : values("config")) load_config(file, from_files);
+  return with_flags(std::move(from_files));
 }
 
 record::RunFolder Arguments::run() const {
@@ -38,7 +83,9 @@ record::RunFolder Arguments::run() const {
 
 std::vector<Flag> Command::flags() const {
   std::vector<Flag> all = own_flags;
-  if (scope) all.push_back({"config", "FILE", "Read settings from a TOML file. Flags add to its lists"});
+  if (scope)
+    all.push_back(
+        {"config", "FILE", "Read settings from a TOML file. Flags add to its lists", {}, nullptr, true});
   for (const Option& option : options()) {
     if (scope && option.scope <= *scope && !option.flag.empty())
       all.push_back({option.flag, option.value_name, option.help, option.alias, &option});
@@ -90,8 +137,10 @@ Arguments Command::parse(const Strings& words) const {
                              (found == ':' || (optarg == pointers[at + 1] && line[at + 1].starts_with("--")));
     if (lacks_value) fail("{0} needs a value; write {0} {1}", word, flag.value_name);
     if (found == '?' && flag.name != "help") fail("{0} takes no value; write {0} alone", word);
-    arguments.flags.emplace_back(flag, flag.value_name.empty() ? "" : optarg);
+    const std::string_view implied = flag.setting != nullptr ? flag.setting->implied : "";
+    arguments.flags.emplace_back(flag, flag.value_name.empty() ? implied : optarg);
   }
+  refuse_contradictions(arguments);
   arguments.operands.insert(arguments.operands.end(), line.begin() + optind, line.end());
   const std::size_t count = arguments.operands.size();
   if (!arguments.has("help") && (count < least_operands || count > most_operands)) {

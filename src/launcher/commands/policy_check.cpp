@@ -76,7 +76,7 @@ Command policy_check_command() {
           .operands = "HOST:PORT[/udp]",
           .summary = "Give the verdict on a destination, and the rule behind it, without a packet",
           .example = "pvisor policy check --allow '*.example.com' api.example.com:443",
-          .own_flags = {{"resolves-to", "IP", "Judge the name as if it had this address"},
+          .own_flags = {{"resolves-to", "IP", "Judge the name as if it had this address", {}, nullptr, true},
                         {"transport", "tcp_tunnel|http|https|udp", "Default tcp_tunnel"},
                         json_flag},
           .scope = Option::Scope::policy,

@@ -20,9 +20,8 @@ void choose(Settings& settings, const Given& given) {
   settings.*member = parse_choice<Enum>(given.text);
 }
 
-template <auto member, auto value>
-void fix(Settings& settings, const Given& /*given*/) {
-  settings.*member = value;
+void set_mode(Settings& settings, const Given& given) {
+  settings.mode = parse_choice<policy::Mode>(given.text, 4);
 }
 
 template <std::vector<Path> Settings::*member>
@@ -77,9 +76,9 @@ constexpr auto table = std::to_array<Option>({
      [](Settings& s, const Given& g) { s.presets.push_back(lowercase(trim(g.text))); }},
     {"policy", "overlaynet-policy", "allowlist|internet|public|deny", "overlaynet.policy", text, Scope::policy,
      "What happens where no rule applies. Default allowlist",
-     [](Settings& s, const Given& g) { s.mode = parse_choice<policy::Mode>(g.text, 4); }},
+     set_mode},
     {"deny-all", "overlaynet-deny-all", "", "", toggle, Scope::policy,
-     "The same as --policy deny", fix<&Settings::mode, policy::Mode::deny>},
+     "The same as --policy deny", set_mode, "overlaynet.policy", "deny"},
 
     {"name", "", "NAME", "run.name", text, Scope::attach,
      "Label the run's record", [](Settings& s, const Given& g) { s.name = g.text; }},
@@ -116,12 +115,14 @@ constexpr auto table = std::to_array<Option>({
      choose<&Settings::network, NetworkMode>},
     {"", "", "", "run.policy", text, Scope::run, "", choose<&Settings::strictness, Strictness>},
     {"strict", "", "", "", toggle, Scope::run,
-     "Enforce, or do not start. The default", fix<&Settings::strictness, Strictness::enforce>},
+     "Enforce, or do not start. The default", choose<&Settings::strictness, Strictness>, "run.policy", "enforce"},
     {"observe", "", "", "", toggle, Scope::run,
-     "Fall back to the proxy where nothing can enforce", fix<&Settings::strictness, Strictness::observe>},
+     "Fall back to the proxy where nothing can enforce", choose<&Settings::strictness, Strictness>,
+     "run.policy", "observe"},
     {"executor", "", "host|vm|container", "run.executor", text, Scope::run,
      "Where the workload runs. Default host", choose<&Settings::executor, Executor>},
-    {"vm", "", "", "", toggle, Scope::run, "The same as --executor vm", fix<&Settings::executor, Executor::vm>},
+    {"vm", "", "", "", toggle, Scope::run, "The same as --executor vm",
+     choose<&Settings::executor, Executor>, "run.executor", "vm"},
     {"rootfs", "", "DIR", "vm.rootfs", text, Scope::run,
      "The root of the VM or container. Changes to it are discarded", set_path<&Settings::rootfs>},
     {"image", "", "REF", "vm.image", text, Scope::run, "The container's image", set_image},

@@ -75,6 +75,8 @@ policy::Policy effective_policy(const Settings& settings, const Path& workspace)
   if (own.mode == policy::Mode::deny && !own.allow.empty()) {
     fail("policy deny allows nothing, so {} cannot apply; leave out one of them", own.allow[0].to_string());
   }
+  refuse(own.mode == policy::Mode::deny && settings.ask, "--ask",
+         "has nothing to ask under policy deny; leave out one of them");
   const bool reaches_nothing =
       !settings.mode && own.allow.empty() && settings.routes.empty() && !settings.ask;
   if (reaches_nothing && (!own.deny.empty() || !own.limits.empty())) {

@@ -13,6 +13,7 @@ struct Flag {
   std::string_view help;
   std::string_view alias = {};
   const Option* setting = nullptr;
+  bool repeats = false;  ///< Its values add up. For a setting, the shape says so.
 };
 
 /// A command line, parsed.

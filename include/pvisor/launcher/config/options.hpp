@@ -23,11 +23,14 @@ struct Option {
   std::string_view flag;  ///< Empty if it has only a key.
   std::string_view alias;
   std::string_view value_name;  ///< Empty if the flag takes no value.
-  std::string_view key;         ///< "table.key". Empty if the flag is short for another's value.
+  std::string_view key;         ///< "table.key". Empty for a shorthand.
   Shape shape;
   Scope scope;
   std::string_view help;
   void (*apply)(Settings&, const Given&);
+  /// For a shorthand such as --vm, the key that it sets and the value.
+  std::string_view short_for = {};
+  std::string_view implied = {};
 };
 
 std::span<const Option> options();
