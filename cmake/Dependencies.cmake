@@ -15,7 +15,7 @@ pvisor_headers_of(fmt_headers fmt::fmt)
 pvisor_headers_of(spdlog_headers spdlog::spdlog)
 pvisor_headers_of(toml_headers tomlplusplus::tomlplusplus)
 target_compile_definitions(spdlog_headers INTERFACE SPDLOG_FMT_EXTERNAL)
-target_compile_definitions(toml_headers INTERFACE TOML_ENABLE_FORMATTERS=0)
+target_compile_definitions(toml_headers INTERFACE TOML_ENABLE_FORMATTERS=0 TOML_MAX_NESTED_VALUES=16)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cares REQUIRED IMPORTED_TARGET libcares)

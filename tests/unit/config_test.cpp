@@ -78,10 +78,20 @@ TEST(Config, AMistakeNamesItsLineAndTheFix) {
             ":4: 'upstream' takes an http"},
            {"\xff\xfe[\0r\0"s, "save it as UTF-8"},
            {"[run]\nname = “x”", ":2:"},
+           {"[run]\nname = '#'\n\"'\".a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a = 1",
+            ":3: a key has more than 16 parts"},
+           {"[a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a]", ":1: a key has more than 16 parts"},
+           {"a = " + std::string(100'000, '['), "maximum nested value depth of 16"},
            {std::string(2 << 20, '#'), "over the limit of 1 MiB"}}) {
     EXPECT_THAT([content = text] { load_text(content); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr(message)));
   }
+}
+
+TEST(Config, DotsInStringsAndCommentsAreNoPartsOfAKey) {
+  const std::string dots(40, '.');
+  EXPECT_EQ(load_text("# " + dots + "\n[run]\nname = \"\"\"\\\"\n" + dots + "\"\"\"\"").name,
+            "\"\n" + dots + "\"");
 }
 
 TEST(Config, EveryOptionIsInTheManual) {

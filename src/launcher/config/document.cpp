@@ -4,10 +4,45 @@
 
 namespace pvisor::launcher {
 
+namespace {
+
+/// Just past the TOML string that starts at `at`.
+std::size_t end_of_string(std::string_view text, std::size_t at) {
+  const char quote = text[at];
+  const std::string triple(3, quote);
+  const bool multiline = text.substr(at, 3) == triple;
+  for (at += multiline ? 3 : 1; at < text.size(); ++at) {
+    if (text[at] == '\\' && quote == '"') {
+      ++at;
+    } else if (multiline ? text.substr(at, 3) == triple : text[at] == quote) {
+      return multiline ? text.find_first_not_of(quote, at) : at + 1;
+    }
+  }
+  return text.size();
+}
+
+/// toml++ limits the nesting of brackets, but recurses once for each part of a dotted key, without a limit.
+void refuse_long_keys(const Path& file, std::string_view text) {
+  std::size_t dots = 0;
+  for (std::size_t at = 0; (at = text.find_first_of("\"'#.=,\n", at)) != std::string_view::npos;) {
+    if (text[at] == '"' || text[at] == '\'') {
+      at = end_of_string(text, at);
+    } else if (text[at] == '#') {
+      at = text.find('\n', at);
+    } else if (dots = text[at++] == '.' ? dots + 1 : 0; dots >= Document::deepest) {
+      fail("{}:{}: a key has more than {} parts; no setting has more than three", file.native(),
+           1 + std::ranges::count(text.substr(0, at), '\n'), Document::deepest);
+    }
+  }
+}
+
+}  // namespace
+
 Document::Document(Path file, std::string_view content) : file_(std::move(file)) {
   if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff") || contains(content, '\0')) {
     fail("{}:1: the file is UTF-16, or not text; save it as UTF-8", file_.native());
   }
+  refuse_long_keys(file_, content);
   try {
     root_ = toml::parse(content);
   } catch (const toml::parse_error& error) {

@@ -14,6 +14,7 @@ namespace pvisor::launcher {
 class Document {
  public:
   static constexpr std::size_t largest = std::size_t{1} << 20;
+  static constexpr std::size_t deepest = TOML_MAX_NESTED_VALUES;  ///< In brackets, or in the parts of a key.
 
   Document(Path file, std::string_view content);
 

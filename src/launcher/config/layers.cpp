@@ -87,7 +87,10 @@ std::vector<policy::Layer> load_layers(const Path& workspace) {
   std::vector<policy::Layer> layers;
   for (const Path& file : layer_files(workspace)) {
     const Fd opened(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    if (!opened && (errno == ENOENT || errno == ENOTDIR)) continue;
+    if (!opened && (errno == ENOENT || errno == ENOTDIR)) {
+      if (std::error_code none; !std::filesystem::is_symlink(file, none)) continue;
+      fail("the policy file {} is a link to nothing; mend or remove it", file.native());
+    }
     check(opened.get(), "open the policy file {}", file.native());
     check_ownership(opened, file);
     layers.push_back(read_layer(Document(file, read_all(opened.get(), file, Document::largest)), file));

@@ -59,21 +59,38 @@ control::RunSpec make_run_spec(const Settings& settings, const Path& workspace) 
   return spec;
 }
 
-void check_rule(const policy::Rule& rule, Driver driver) {
-  if (rule.transports.empty() ||
-      std::ranges::any_of(rule.transports, [&](Transport transport) { return sees(driver, transport); }))
+void check_rule(const policy::Rule& rule, bool allows, Driver driver) {
+  const auto is_seen = [&](Transport transport) { return sees(driver, transport); };
+  // A deny rule must hold for every transport that it names, and tcp_tunnel takes in the two HTTP ones.
+  const auto is_refused = [&](Transport transport) {
+    return is_seen(transport) || transport == Transport::udp ||
+           contains(rule.transports, Transport::tcp_tunnel);
+  };
+  const auto& transports = rule.transports;
+  if (transports.empty() ||
+      (std::ranges::any_of(transports, is_seen) && (allows || std::ranges::all_of(transports, is_refused))))
     return;
   fail("the rule {} can never apply, since the {} driver does not see that transport; {}", rule.to_string(),
        name_of(driver),
-       rule.transports[0] == Transport::udp
+       transports == std::vector{Transport::udp}
            ? "leave it out, or see `pvisor doctor` for a driver that carries UDP"
            : "use tcp_tunnel, which is every TCP flow");
 }
 
 void check_driver(const Settings& settings, const policy::Policy& policy, Driver driver) {
-  for (const auto* rules : {&policy.run.allow, &policy.run.deny}) {
-    for (const policy::Rule& rule : *rules) check_rule(rule, driver);
-  }
+  const auto check_layer = [&](const policy::Layer& layer) {
+    for (const bool allows : {true, false}) {
+      for (const policy::Rule& rule : allows ? layer.allow : layer.deny) {
+        // A policy file serves every driver and only narrows. Where no UDP is carried, it has nothing to
+        // narrow.
+        const bool holds_anyway = !layer.file.empty() && rule.transports == std::vector{Transport::udp} &&
+                                  (allows || driver == Driver::seccomp);
+        if (!holds_anyway) check_rule(rule, allows, driver);
+      }
+    }
+  };
+  check_layer(policy.run);
+  std::ranges::for_each(policy.layers, check_layer);
   if (settings.pcap && (driver == Driver::seccomp || driver == Driver::proxy)) {
     fail("--pcap needs a link, and the {} driver has none; leave it out, or see `pvisor doctor`",
          name_of(driver));

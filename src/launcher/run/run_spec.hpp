@@ -10,7 +10,7 @@ namespace pvisor::launcher {
 control::RunSpec make_run_spec(const Settings& settings, const Path& workspace);
 
 /// Throws if `driver` can never see what the rule is about.
-void check_rule(const policy::Rule& rule, record::Driver driver);
+void check_rule(const policy::Rule& rule, bool allows, record::Driver driver);
 /// Throws if the settings ask for something that `driver` can't do.
 void check_driver(const Settings& settings, const policy::Policy& policy, record::Driver driver);
 

@@ -162,7 +162,7 @@ void Run::sync(Callback done) {
 
 void Run::add_rule(bool allow, std::string_view target) {
   const policy::Rule rule = policy::Rule::from_target(target, allow ? "pvisor allow" : "pvisor deny");
-  check_rule(rule, record().network_interception.driver);
+  check_rule(rule, allow, record().network_interception.driver);
   if (allow && spec_.policy.run.mode == policy::Mode::deny)
     fail("this run has no network, and no rule can give it one; start another");
   policy::Policy changed = spec_.policy;
