@@ -91,11 +91,40 @@ TEST(Inspector, RefusesAnHttp2PrefaceThatBeganBeforeTheServerAgreed) {
   EXPECT_FALSE(inspector.from_client(as_bytes("/2.0\r\n\r\nSM\r\n\r\n")));
 }
 
+TEST(Inspector, LeavesMongoDbMessagesOfEverySizeAlone) {
+  for (std::uint32_t size = 16; size < 2000; ++size) {
+    for (const std::uint32_t request : {1U, 2U, 0x100U, 0x101U, 0x1ffU, 0x10105U, 0x7fff0120U}) {
+      const std::array<std::uint32_t, 4> header{size, request, 0, 2013};
+      std::string message(as_text(bytes_of(header)));
+      message.resize(size, 'x');
+      engine::Inspector inspector = make_inspector();
+      ASSERT_EQ(passed(inspector, message + message, size), 2 * size) << size << " " << request;
+    }
+  }
+}
+
+TEST(Inspector, JudgesAHelloWhateverVersionsItGives) {
+  ByteString hello = fake::client_hello("b.test");
+  hello[1] = hello[9] = 1;
+  expect_verdict(as_text(hello), false);
+}
+
+TEST(Inspector, JudgesAHelloThatAnUnknownRecordInterrupts) {
+  std::string records = in_records_of(1, fake::client_hello("b.test"));
+  expect_verdict(records.insert(6, std::string("\x63\3\3\0\1x", 6)), false);
+}
+
+TEST(Inspector, RefusesAHelloThatIsMalformed) {
+  ByteString hello = fake::client_hello("a.test");
+  hello[43] = 200;  // The length of the session.
+  expect_verdict(as_text(hello), false);
+}
+
 TEST(Inspector, LeavesOtherProtocolsAlone) {
   using namespace std::string_view_literals;
   for (const std::string_view stream :
        {"SSH-2.0-OpenSSH_9.2\r\n\0\0"sv, "EHLO b.test\r\n"sv, "*1\r\n$4\r\nPING\r\n"sv, "GET key\r\n"sv,
-        "\0\0\0\x08\x04\xd2\x16\x2f"sv})
+        "get http/key\r\n"sv, "SET key /var/http/x\r\n"sv, "\0\0\0\x08\x04\xd2\x16\x2f"sv})
     expect_verdict(stream, true);
 }
 

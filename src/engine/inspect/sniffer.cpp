@@ -4,9 +4,9 @@
 namespace pvisor::engine {
 namespace {
 
-/// Anything that a lenient server could take for an HTTP request counts as one: blank space, a word, blank
-/// space, and "HTTP/" later on the line. So does "GET /path", after which some servers read fields. Redis's
-/// "GET key" does not.
+/// Anything that a lenient server could take for an HTTP request counts as one: a line with a method, a
+/// target, and a later word that begins with "HTTP/". So does "GET /path", after which some servers read
+/// fields. Redis's "GET key" does not.
 class Sniffer : public NameReader {
  public:
   Step from_client(Bytes data, const ClaimJudge& /*judge*/) override {
@@ -19,11 +19,7 @@ class Sniffer : public NameReader {
       if (line_.size() < Inspector::largest_head) line_ += c;
       if (part_ == Part::rest) {
         if (c == '\n') return end_of_line(data.subspan(i + 1));
-        matched_ =
-            (c | 0x20) == version_mark[matched_] ? matched_ + 1 : ((c | 0x20) == version_mark[0] ? 1 : 0);
-        if (matched_ < version_mark.size()) continue;
-        matched_ = 0;
-        versioned_ = true;
+        if (match_version(c, blank)) versioned_ = true;
       } else if (blank) {
         if (part_ == Part::method) part_ = Part::rest;
         if (part_ == Part::rest && c == '\n') return {Step::hand_over};
@@ -42,7 +38,20 @@ class Sniffer : public NameReader {
   static constexpr std::uint8_t first_tls_record_type = 20;
   static constexpr std::uint8_t last_tls_record_type = 24;
   static constexpr std::string_view version_mark = "http/";
+  static constexpr std::size_t no_match = SIZE_MAX;
   enum class Part { leading_space, method, rest };
+
+  /// Whether `c` completes an "HTTP/" that begins a word after the target.
+  bool match_version(char c, bool blank) {
+    if (blank) {
+      matched_ = has_target_ ? 0 : no_match;
+      return false;
+    }
+    has_target_ = true;
+    const char lower = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    matched_ = matched_ < version_mark.size() && lower == version_mark[matched_] ? matched_ + 1 : no_match;
+    return matched_ == version_mark.size();
+  }
 
   Step end_of_line(Bytes rest) {
     const bool whole = line_.size() < Inspector::largest_head;
@@ -60,7 +69,8 @@ class Sniffer : public NameReader {
 
   std::string line_;
   Part part_ = Part::leading_space;
-  std::size_t matched_ = 0;
+  std::size_t matched_ = no_match;  // How much of the word so far is the version's mark.
+  bool has_target_ = false;
   bool versioned_ = false;
 };
 

@@ -9,14 +9,22 @@ constexpr std::uint8_t handshake_record = 22;
 constexpr std::uint8_t client_hello = 1;
 constexpr std::uint16_t server_name_extension = 0;
 
+/// Whether a handshake message, of which this is the start, is a ClientHello of some version of TLS. Binary
+/// protocols now and then begin like a TLS record, and almost never get this far.
+bool looks_like_hello(Bytes message) {
+  return message.size() > 4 && message[0] == client_hello && message[4] >= 3;
+}
+
+enum class Hello { allowed, denied, malformed };
+
 /// Judges every name in every SNI extension, because servers differ on which one counts.
-bool judge_hello(Bytes body, const ClaimJudge& judge) {
+Hello judge_hello(Bytes body, const ClaimJudge& judge) {
   Reader hello(body);
   hello.take(2 + 32);       // Version and random.
   hello.take(hello.u8());   // Session.
   hello.take(hello.u16());  // Cipher suites.
   hello.take(hello.u8());   // Compression methods.
-  if (hello.empty()) return hello.ok();
+  if (hello.empty()) return hello.ok() ? Hello::allowed : Hello::malformed;
   Reader extensions(hello.take(hello.u16()));
   while (!extensions.empty()) {
     const std::uint16_t type = extensions.u16();
@@ -26,11 +34,12 @@ bool judge_hello(Bytes body, const ClaimJudge& judge) {
     while (!names.empty()) {
       names.take(1);  // Only one kind of name was ever defined.
       const Bytes name = names.take(names.u16());
-      if (!names.ok() || !judge({.host = as_text(name)})) return false;
+      if (!names.ok()) return Hello::malformed;
+      if (!judge({.host = as_text(name)})) return Hello::denied;
     }
-    if (!extension.ok() || !extension.empty()) return false;
+    if (!extension.ok() || !extension.empty()) return Hello::malformed;
   }
-  return extensions.ok() && hello.ok() && hello.empty();
+  return extensions.ok() && hello.ok() && hello.empty() ? Hello::allowed : Hello::malformed;
 }
 
 /// Follows the client's records for as long as a hello could still come: a server may ask for a second one,
@@ -45,7 +54,9 @@ class TlsNameReader : public NameReader {
         if (header_size_ < header_.size()) continue;
         header_size_ = 0;
         const bool is_record = header_[0] >= 20 && header_[0] <= 24 && header_[1] < 16;
-        if (!is_record) return {handshake_.empty() ? Step::hand_over : Step::refuse};
+        if (!is_record && handshake_.empty()) return {Step::hand_over};
+        if (!is_record && looks_like_hello(handshake_.front())) return {Step::refuse};
+        // Otherwise it is too soon to tell, and a lenient server would skip this record.
         record_left_ = Reader(Bytes(header_).last(2)).u16();
         continue;
       }
@@ -70,8 +81,11 @@ class TlsNameReader : public NameReader {
       const bool skipped = type == 0 && size == 0;
       if (!skipped && (type != client_hello || size > 4 * Inspector::largest_head)) return Step::hand_over;
       const Bytes body = message.take(size);
-      if (!message.ok()) return handshake_.size() > Inspector::largest_head ? Step::refuse : Step::proceed;
-      if (!skipped && !judge_hello(body, judge)) return Step::refuse;
+      if (!message.ok() && handshake_.size() <= Inspector::largest_head + 4) return Step::proceed;
+      Hello hello = Hello::malformed;
+      if (message.ok()) hello = skipped ? Hello::allowed : judge_hello(body, judge);
+      if (hello == Hello::malformed && !looks_like_hello(handshake_.front())) return Step::hand_over;
+      if (hello != Hello::allowed) return Step::refuse;
       handshake_.consume(4 + size);
     }
     handshake_.clear();
