@@ -58,6 +58,8 @@ class CachingResolver::Search {
       if (i < v4_.size()) lookup.addresses.push_back(v4_[i]);
       if (i < v6_.size()) lookup.addresses.push_back(v6_[i]);
     }
+    // Half an answer may lack the only family that this host can reach, so it is soon asked for again.
+    if (!error_.empty() || unanswered_ > 0) ttl_ = std::min<Duration>(ttl_, error_.empty() ? 5s : 2s);
     // Even a TTL of 0 must last from the guest's query to its connect.
     cache_.conclude(name_, lookup, std::max<Duration>(ttl_, 1s));
   }
