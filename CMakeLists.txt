@@ -6,7 +6,7 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
-project(pvisor VERSION 0.1.0 LANGUAGES C CXX
+project(pvisor VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Run a command that can reach the hosts you name and nothing else")
 
 option(PVISOR_TESTS "Build the tests and benchmarks" ON)

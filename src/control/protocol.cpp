@@ -10,7 +10,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, flows, dns_names, buffer_bytes)
 }
 
 namespace pvisor::control {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResolverSettings, servers, search, timeout_seconds, attempts, hosts_file)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResolverSettings, servers, search, timeout_seconds, attempts)
 }
 
 namespace pvisor::control {

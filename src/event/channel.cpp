@@ -89,6 +89,10 @@ void Channel::write_queued() {
     const ssize_t size = is_socket_ ? send_with(stream_.fd(), data, descriptors)
                                     : write(stream_.fd(), data.data(), data.size());
     if (size < 0 && errno == EAGAIN) return stream_.when_writable([this] { write_queued(); });
+    // The user has too many descriptors in flight, or the kernel is short of memory. No event says when that
+    // ends.
+    if (size < 0 && (errno == ETOOMANYREFS || errno == ENOBUFS || errno == ENOMEM))
+      return retry_.start(std::chrono::milliseconds(2), [this] { write_queued(); });
     if (size < 0) break;  // The reading side reports the end, after what the peer sent before it.
     if (attached) attachments_.pop_front();
     output_.consume(static_cast<std::size_t>(size));
@@ -133,6 +137,13 @@ void Channel::listen(std::function<void(Message)> on_message, Callback on_close)
   on_message_ = std::move(on_message);
   on_close_ = std::move(on_close);
   resume();
+}
+
+void Channel::dispatch_waiting() {
+  while (on_message_ && !ended_ && bytes_in(stream_.fd(), SocketQueue::unread) > 0) {
+    read_some();
+    dispatch();
+  }
 }
 
 void Channel::resume() {

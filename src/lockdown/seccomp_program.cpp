@@ -31,14 +31,18 @@ void SeccompProgram::add(std::uint32_t action, int call, std::initializer_list<s
                                        conditions.begin()));
 }
 
-int SeccompProgram::load(unsigned flags) {
+SeccompFilter SeccompProgram::compile() const {
   // libseccomp 2.5 can't pass every flag that we need, so it only compiles.
   const Fd compiled(check(memfd_create("filter", MFD_CLOEXEC), "make room for a seccomp filter"));
   check_library(seccomp_export_bpf(context_.get(), compiled.get()));
   std::array<sock_filter, BPF_MAXINSNS> code;
   const auto size = static_cast<std::size_t>(
       check(pread(compiled.get(), code.data(), sizeof code, 0), "read a seccomp filter"));
-  const sock_fprog program{static_cast<unsigned short>(size / sizeof(sock_filter)), code.data()};
+  return SeccompFilter({code.begin(), code.begin() + size / sizeof(sock_filter)});
+}
+
+int SeccompFilter::load(unsigned flags) const {
+  const sock_fprog program{static_cast<unsigned short>(code_.size()), const_cast<sock_filter*>(code_.data())};
   check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up new privileges");
   return static_cast<int>(
       syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program));

@@ -1,7 +1,10 @@
 #include "pvisor/os/sockets.hpp"
 
 #include <fcntl.h>
+#include <linux/inet_diag.h>
+#include <linux/sock_diag.h>
 #include <linux/sockios.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/un.h>
@@ -9,6 +12,8 @@
 
 #include <cerrno>
 #include <cstring>
+
+#include "pvisor/os/netlink.hpp"
 
 namespace pvisor {
 namespace {
@@ -54,6 +59,27 @@ std::size_t bytes_in(int socket, SocketQueue queue) {
              : 0;
 }
 
+bool local_peer_is_closed(int socket) {
+  SocketAddress address;
+  const auto ours = local_endpoint(socket);
+  const auto theirs =
+      getpeername(socket, address.get(), &address.size) == 0 ? endpoint_of(address.get()) : std::nullopt;
+  if (!ours || !theirs) return errno == ENOTCONN;  // It has been reset.
+
+  constexpr std::uint32_t loopback_index = 1;
+  inet_diag_req_v2 query{static_cast<std::uint8_t>(ours->address.is_v4() ? AF_INET : AF_INET6), IPPROTO_TCP};
+  query.id = {.idiag_sport = htons(theirs->port),
+              .idiag_dport = htons(ours->port),
+              .idiag_if = loopback_index,
+              .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
+  std::memcpy(query.id.idiag_src, theirs->address.bytes().data(), theirs->address.bytes().size());
+  std::memcpy(query.id.idiag_dst, ours->address.bytes().data(), ours->address.bytes().size());
+  bool has_no_file = false;
+  netlink_request(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, 0, NetlinkMessage(query),
+                  [&](Bytes reply) { has_no_file = from_bytes<inet_diag_msg>(reply).idiag_inode == 0; });
+  return has_no_file;
+}
+
 void reset_on_close(int socket) {
   const linger at_once{.l_onoff = 1, .l_linger = 0};
   setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
@@ -71,6 +97,23 @@ Fd listen_on(const Endpoint& local, int type) {
 }
 
 Fd accept_from(int listener) { return Fd(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)); }
+
+Fd start_connecting(const Endpoint& remote, int type) {
+  const SocketAddress address(remote);
+  Fd socket(::socket(address.family(), type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket || (connect(socket.get(), address.get(), address.size) < 0 && errno != EINPROGRESS)) return {};
+  return socket;
+}
+
+int connect_error(int socket) {
+  // A server may accept, write and reset before we look. That is a connection, whose end a reader will find.
+  // So the question is not whether the socket has an error, but whether our SYN was acknowledged.
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) < 0 || info.tcpi_bytes_acked > 0) return 0;
+  const int error = get_option(socket, SOL_SOCKET, SO_ERROR);
+  return error > 0 ? error : ECONNABORTED;
+}
 
 std::optional<Endpoint> local_endpoint(int socket) {
   SocketAddress address;

@@ -11,10 +11,40 @@ int progress(Reason reason) {
   return reason == Reason::port_not_allowed ? 1 : 0;
 }
 
+bool is_same_server(const AllowedFlow& flow, const Host& host) {
+  const IpAddress* address = host.address();
+  if (host == flow.destination.host) return true;
+  if (address != nullptr && (*address == flow.alias || contains(flow.addresses, *address))) return true;
+  // Loopback has many names.
+  return (host.is_localhost() || host.alias()) && !flow.addresses.empty() && flow.addresses[0].is_loopback();
+}
+
+Verdict as_mismatch(Verdict verdict) {
+  verdict.denial = Reason::name_mismatch;
+  return verdict;
+}
+
+/// Keeps the addresses that `objection` lets pass. If none does, its verdict says why.
+template <typename Objection>
+Screening screen(std::span<const IpAddress> addresses, Objection objection) {
+  Screening screening;
+  for (const IpAddress address : addresses) {
+    std::optional<Verdict> objected = objection(address);
+    if (!objected) {
+      screening.addresses.push_back(address);
+    } else if (screening.verdict.allowed() || objected->denial == Reason::private_address) {
+      screening.verdict = std::move(*objected);  // Of several, the one that a rule could lift.
+    }
+  }
+  if (!screening.addresses.empty()) screening.verdict = {};
+  return screening;
+}
+
 }  // namespace
 
 Verdict Judge::IndexedLayer::refuse(Reason reason, const Rule* rule) const {
-  return {reason, rule != nullptr ? rule->to_string() : layer.file, !layer.file.empty()};
+  return {reason, rule != nullptr ? rule->to_string() : layer.file, !layer.file.empty(),
+          reason == Reason::explicit_deny};
 }
 
 const Rule* Judge::IndexedLayer::deny_rule(const Destination& destination) const {
@@ -58,7 +88,9 @@ bool Judge::IndexedLayer::admits_private(const Destination& destination, IpAddre
   return any_rule(destination.host, opts_in) || any_rule(Host(address), [](const Rule&) { return true; });
 }
 
-Judge::Judge(Policy policy) : policy_(std::move(policy)) {
+void Judge::replace(Policy policy) {
+  layers_.clear();
+  policy_ = std::move(policy);
   layers_.reserve(1 + policy_.layers.size());
   layers_.emplace_back(policy_.run);
   for (const Layer& layer : policy_.layers) layers_.emplace_back(layer);
@@ -72,9 +104,20 @@ std::optional<Verdict> Judge::explicit_denial(const Destination& destination) co
   return alias ? explicit_denial({*alias, destination.port, destination.transport}) : std::nullopt;
 }
 
-bool Judge::denies_any_port(const Host& host) const {
-  return std::any_of(layers_.begin(), layers_.end(),
-                     [&](const IndexedLayer& layer) { return !layer.deny.matching(host).empty(); });
+std::optional<Verdict> Judge::denial_of_any_name(const Destination& destination) const {
+  for (const IndexedLayer& layer : layers_) {
+    for (const Rule& rule : layer.layer.deny) {
+      if (rule.host.kind != Pattern::Kind::network && rule.covers(destination.port) &&
+          rule.denies(Transport::tcp_tunnel))
+        return layer.refuse(Reason::explicit_deny, &rule);
+    }
+  }
+  return std::nullopt;
+}
+
+bool Judge::admits_search_name(const Host& name) const {
+  return std::ranges::all_of(layers_,
+                             [&](const IndexedLayer& layer) { return layer.deny.matching(name).empty(); });
 }
 
 std::optional<Destination> Judge::host_loopback(std::uint16_t port, Transport transport) const {
@@ -85,7 +128,14 @@ std::optional<Destination> Judge::host_loopback(std::uint16_t port, Transport tr
   return std::nullopt;
 }
 
-Verdict Judge::admit(const Destination& destination) const {
+std::vector<std::uint16_t> Judge::host_loopback_ports() const {
+  std::set<std::uint16_t> ports{0};  // No rule names port 0, so only one for every port admits it.
+  for (const Rule& rule : policy_.run.allow) ports.insert(rule.ports.begin(), rule.ports.end());
+  std::erase_if(ports, [this](std::uint16_t port) { return !host_loopback(port, Transport::tcp_tunnel); });
+  return {ports.begin(), ports.end()};
+}
+
+Verdict Judge::admit(const Destination& destination, const Rule* grant) const {
   if (policy_.run.mode == Mode::deny) return {Reason::no_network, "policy deny"};
   if (auto denial = explicit_denial(destination)) return *denial;
   const IpAddress* literal = destination.host.address();
@@ -95,45 +145,67 @@ Verdict Judge::admit(const Destination& destination) const {
   for (const IndexedLayer& layer : std::span(layers_).subspan(1)) {
     if (Verdict verdict = layer.admit(destination); !verdict.allowed()) return verdict;
   }
-  return layers_[0].admit(destination);
+  return grant != nullptr ? Verdict{.rule = grant->to_string(), .by_rule = true}
+                          : layers_[0].admit(destination);
 }
 
 std::optional<Verdict> Judge::objection(const Destination& destination, IpAddress address,
-                                        std::span<const Subnet> local) const {
+                                        std::span<const Subnet> local, const Rule* grant) const {
   if (auto denial = explicit_denial({Host(address), destination.port, destination.transport})) return denial;
   const bool alias = destination.host.name() != nullptr && synthetic_range.contains(address);
   const AddressClass kind = classify(address, local);
   if (kind == AddressClass::forbidden && !alias) return Verdict{Reason::forbidden_address};
   if (kind != AddressClass::private_ && !(alias && contains(local, Subnet{address, address.bits()})))
     return std::nullopt;
-  for (auto layer = layers_.rbegin(); layer != layers_.rend(); ++layer) {
+  const bool granted = grant != nullptr && (grant->allow_private_ips || destination.host.is_localhost() ||
+                                            grant->host.matches(Host(address)));
+  for (auto layer = layers_.rbegin(); layer != layers_.rend() - (granted ? 1 : 0); ++layer) {
     if (!layer->admits_private(destination, address)) return layer->refuse(Reason::private_address);
   }
   return std::nullopt;
 }
 
-Screening Judge::screen(const Destination& destination, std::span<const IpAddress> addresses,
-                        std::span<const Subnet> local) const {
-  Screening screening;
-  for (const IpAddress address : addresses) {
-    auto objected = objection(destination, address, local);
-    if (!objected) {
-      screening.addresses.push_back(address);
-    } else if (screening.verdict.allowed() || objected->denial == Reason::private_address) {
-      screening.verdict = std::move(*objected);  // Of several, the one that a rule could lift.
-    }
-  }
-  if (!screening.addresses.empty()) screening.verdict = {};
+Screening Judge::decide(const Destination& destination, std::span<const IpAddress> addresses,
+                        std::span<const Subnet> local, const Rule* grant) const {
+  Verdict verdict = admit(destination, grant);
+  if (!verdict.allowed()) return {std::move(verdict)};
+  Screening screening =
+      screen(addresses, [&](IpAddress address) { return objection(destination, address, local, grant); });
+  if (screening.verdict.allowed()) screening.verdict = std::move(verdict);
   return screening;
 }
 
-Screening Judge::decide(const Destination& destination, std::span<const IpAddress> addresses,
-                        std::span<const Subnet> local) const {
-  Verdict verdict = admit(destination);
-  if (!verdict.allowed()) return {std::move(verdict)};
-  Screening screening = screen(destination, addresses, local);
-  if (screening.verdict.allowed()) screening.verdict = std::move(verdict);
-  return screening;
+Verdict Judge::admit_name(AllowedFlow& flow, const std::optional<Host>& host,
+                          std::optional<std::uint16_t> tunnel_port) const {
+  if (!host) {
+    flow.has_unknown_names = true;
+    if (!flow.by_address_rule) return {Reason::name_mismatch};
+    return denial_of_any_name(flow.destination) ? Verdict{Reason::name_mismatch} : Verdict{};
+  }
+  if (!tunnel_port && *host == flow.destination.host) return {};
+  const Destination named{*host, tunnel_port.value_or(flow.destination.port)};
+  if (auto denial = explicit_denial(named)) return as_mismatch(std::move(*denial));
+  if (!flow.by_address_rule && (tunnel_port || !is_same_server(flow, *host))) {
+    if (Verdict verdict = admit(named); !verdict.allowed()) return as_mismatch(std::move(verdict));
+  }
+  constexpr std::size_t most_names = 16;
+  if (contains(flow.names, named)) return {};
+  flow.has_unknown_names |= flow.names.size() == most_names;
+  if (flow.names.size() < most_names) flow.names.push_back(named);
+  return {};
+}
+
+Screening Judge::reconsider(const AllowedFlow& flow) const {
+  const Destination& destination = flow.destination;
+  if (auto denial = explicit_denial(destination)) return {std::move(*denial)};
+  for (const Destination& named : flow.names) {
+    if (auto denial = explicit_denial(named)) return {std::move(*denial)};
+  }
+  if (auto denial = flow.has_unknown_names ? denial_of_any_name(destination) : std::nullopt)
+    return {std::move(*denial)};
+  return screen(flow.addresses, [&](IpAddress address) {
+    return explicit_denial({Host(address), destination.port, destination.transport});
+  });
 }
 
 Verdict Judge::admit_lookup(const Host& name) const {

@@ -161,6 +161,12 @@ std::string Rule::to_string() const {
   return text.append(" (").append(origin).append(")");
 }
 
+bool Limit::covers(const Destination& destination) const {
+  const auto alias = destination.host.alias();
+  return port.value_or(destination.port) == destination.port &&
+         (!host || host->matches(destination.host) || (alias && host->matches(*alias)));
+}
+
 Limit Limit::parse(std::string_view text, std::string origin) {
   const std::size_t equals = text.find('=');
   Limit limit{.bytes_per_second = parse_rate(trim(text.substr(equals + 1))), .origin = std::move(origin)};

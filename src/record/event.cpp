@@ -44,6 +44,15 @@ Event Event::about(const policy::Destination& destination, Kind kind) {
   return {kind, destination.host.to_string(), destination.port, destination.transport};
 }
 
+Event& Event::with(const policy::Verdict& decided) {
+  verdict = decided.allowed() ? Outcome::allowed : Outcome::denied;
+  reason = decided.denial;
+  rule = decided.rule;
+  foreseen = !decided.allowed() && decided.by_rule;
+  by_layer = decided.by_layer || (foreseen && reason == Reason::name_mismatch);
+  return *this;
+}
+
 std::string Event::to_line(std::string_view run_id) const {
   Line line;
   line.number("time_unix_ms", static_cast<std::uint64_t>(time_unix_ms));

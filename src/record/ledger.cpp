@@ -29,7 +29,7 @@ TargetStats* Ledger::target_for(const Event& event) {
   TargetStats::Key key{event.host, event.port, event.transport};
   auto entry = metrics_.targets.find(key);
   if (entry == metrics_.targets.end()) {
-    if (!spend(event.verdict == Event::Outcome::allowed ? room_.allowed_targets : room_.denied_targets)) {
+    if (!spend(event.verdict == Event::Outcome::denied ? room_.denied_targets : room_.allowed_targets)) {
       ++counters().targets_dropped;
       return nullptr;
     }
@@ -49,7 +49,7 @@ TargetStats* Ledger::count(const Event& event) {
   Counters& totals = counters();
   totals.policy_allowed += allowed_flow ? 1 : 0;
   totals.policy_denied += denied ? 1 : 0;
-  totals.unforeseen_denials += denied && event.reason != Reason::explicit_deny ? 1 : 0;
+  totals.unforeseen_denials += denied && !event.foreseen ? 1 : 0;
   totals.failures += failed ? 1 : 0;
 
   TargetStats* target = target_for(event);
@@ -68,13 +68,21 @@ TargetStats* Ledger::count(const Event& event) {
   return target;
 }
 
+void Ledger::decide(Event event) {
+  count(event);
+  const bool denied = event.verdict == Event::Outcome::denied;
+  append(std::move(event), denied ? room_.denial_events : room_.other_events);
+}
+
 void Ledger::log(Event event) {
+  std::size_t unlimited = 1;  // A change of policy comes from the user, and is always kept.
+  const bool from_user = event.kind == Event::Kind::policy;
+  append(std::move(event), from_user ? unlimited : room_.other_events);
+}
+
+void Ledger::append(Event event, std::size_t& room) {
   Counters& totals = counters();
-  // A change of policy comes from the user, and is always kept. A lookup is cheap to repeat, so allowed ones
-  // draw on the budget for denials: they can't push out flows either.
-  const bool is_flow = event.kind == Event::Kind::close ||
-                       (event.kind == Event::Kind::connect && event.verdict == Event::Outcome::allowed);
-  if (event.kind != Event::Kind::policy && !spend(is_flow ? room_.allowed_events : room_.denied_events)) {
+  if (!spend(room)) {
     ++totals.events_dropped;
     return;
   }
@@ -100,7 +108,7 @@ void Ledger::conclude() {
 Ledger::Account::Account(Ledger& ledger, Event opened, bool private_address)
     : ledger_(ledger), close_(std::move(opened)), target_(ledger.count(close_)) {
   close_.flow = ++ledger.flows_;
-  ledger.log(close_);
+  ledger.append(close_, ledger.room_.flow_events);
   close_.kind = Event::Kind::close;
   Counters& totals = ledger.counters();
   if (close_.transport == policy::Transport::udp) {
@@ -118,7 +126,8 @@ Ledger::Account::~Account() {
   if (close_.transport != policy::Transport::udp) --ledger_.counters().active_tcp_flows;
   if (target_ != nullptr) --target_->active;
   ledger_.touch(target_);
-  ledger_.log(std::move(close_));
+  const bool denied = close_.verdict == Event::Outcome::denied;
+  ledger_.append(std::move(close_), denied ? ledger_.room_.denial_events : ledger_.room_.flow_events);
 }
 
 void Ledger::Account::count_sent(std::size_t bytes) {
@@ -135,10 +144,8 @@ void Ledger::Account::count_received(std::size_t bytes) {
   ledger_.touch(target_);
 }
 
-void Ledger::Account::set_denial(Reason reason, std::string rule) {
-  close_.verdict = Event::Outcome::denied;
-  close_.reason = reason;
-  close_.rule = std::move(rule);
-}
+void Ledger::Account::note_mismatch() { close_.with({Reason::name_mismatch}); }
+
+void Ledger::Account::note_cut(const policy::Verdict& verdict) { ledger_.count(close_.with(verdict)); }
 
 }  // namespace pvisor::record

@@ -8,7 +8,7 @@ std::span<const CounterInfo> counter_table() {
   using C = Counters;
   static constexpr auto table = std::to_array<CounterInfo>({
       {"policy_allowed", &C::policy_allowed, "Flows that the policy allowed"},
-      {"policy_denied", &C::policy_denied, "Flows, A queries and Unix sockets that were refused"},
+      {"policy_denied", &C::policy_denied, "Flows, lookups, packets and Unix sockets that were refused"},
       {"unforeseen_denials", &C::unforeseen_denials, "Denials that no deny rule called for"},
       {"failures", &C::failures, "Allowed lookups and flows that did not work"},
       {"dns_queries", &C::dns_queries, "DNS queries of any type"},

@@ -74,7 +74,7 @@ void Connector::fail() {
   settle(reactor_);
 }
 
-engine::Egress::Outside outside(Reactor& reactor) {
+engine::HostNetwork host_network(Reactor& reactor) {
   static const std::vector<Subnet> none;
   return {std::make_unique<Resolver>(reactor), std::make_unique<Connector>(reactor), [] { return &none; }};
 }
@@ -88,15 +88,22 @@ policy::Policy allowing(const Strings& targets) {
 
 Run::Run(const Strings& allowed, const Limits& limits)
     : ledger("test", limits, {}),
-      egress(
+      core(
           reactor, ledger,
           [this] {
-            engine::Egress::Outside made = outside(reactor);
+            engine::HostNetwork made = host_network(reactor);
             resolver = static_cast<Resolver*>(made.resolver.get());
             connector = static_cast<Connector*>(made.connector.get());
             return made;
           }(),
           limits, allowing(allowed)) {}
+
+Fd Run::connect(const engine::Service& service) {
+  auto [client, served] = make_socket_pair();
+  clients.serve(std::move(served), core.dispatcher.backend_for(service, {}),
+                engine::SocketClients::Origin::guest_network);
+  return std::move(client);
+}
 
 ByteString packet_of(engine::Headers headers, Bytes payload) {
   headers.complete_checksum({&payload, 1});
@@ -142,8 +149,9 @@ Guest::Guest(Run& run, std::uint16_t mtu) : run_(run) {
   auto [ours, theirs] = make_socket_pair();
   socket = std::move(ours);
   set_nonblocking(socket.get());
-  router.emplace(run.egress, engine::make_stream_link(run.reactor, std::move(theirs), mtu),
-                 engine::NetworkStack::Options{.mtu = mtu});
+  stack.emplace(run.core.context, run.core.dispatcher, run.core.nameserver,
+                engine::make_stream_link(run.reactor, std::move(theirs), mtu),
+                engine::NetworkStack::Options{.mtu = mtu});
 }
 
 void Guest::send_bytes(Bytes bytes) {

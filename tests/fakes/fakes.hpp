@@ -3,7 +3,7 @@
 #include <list>
 #include <map>
 
-#include "pvisor/engine/egress/egress.hpp"
+#include "pvisor/engine/dispatch/core.hpp"
 #include "pvisor/engine/stack/network_stack.hpp"
 
 /// The world around one run, under a test's control. A program that links these has a clock that stands
@@ -50,7 +50,7 @@ class Connector final : public engine::Connector {
   std::list<Dial*> waiting_;
 };
 
-engine::Egress::Outside outside(Reactor& reactor);
+engine::HostNetwork host_network(Reactor& reactor);
 policy::Policy allowing(const Strings& targets);
 
 struct Run {
@@ -58,11 +58,16 @@ struct Run {
 
   const record::Counters& counters() const { return ledger.metrics().counters; }
 
+  std::size_t flows() const { return core.context.flows.flows(); }
+  /// Returns the client's end.
+  Fd connect(const engine::Service& service);
+
   Reactor reactor;
   record::Ledger ledger;
   Resolver* resolver = nullptr;
   Connector* connector = nullptr;
-  engine::Egress egress;
+  engine::Core core;
+  engine::SocketClients clients{core.context};
 };
 
 ByteString packet_of(engine::Headers headers, Bytes payload);
@@ -87,7 +92,7 @@ class Guest {
   std::pair<engine::DnsCode, std::optional<IpAddress>> resolve(const std::string& name);
 
   Fd socket;
-  std::optional<engine::NetworkStack> router;
+  std::optional<engine::NetworkStack> stack;
 
  private:
   Run& run_;

@@ -88,8 +88,8 @@ class Script {
       const std::uint8_t amount = input.u8();
       for (int tick = 0; tick <= amount % 8; ++tick) fake::pass(run_.reactor, amount < 128 ? 100ms : 10s);
     }
-    if (step == exit) guest_.router->wind_down();
-    if (step == exit) run_.egress.finish([] {});
+    if (step == exit) guest_.stack->workload_exited();
+    if (step == exit) run_.core.context.flows.finish([] {});
     for (const Segment& heard : step == guest_reads ? guest_.segments() : std::vector<Segment>()) {
       last_.at((heard.route.destination.port - 1U) % 4) = {
           heard.acknowledged, heard.sequence + static_cast<std::uint32_t>(heard.payload.size()) +
@@ -159,11 +159,9 @@ ByteString frames_seed(std::uint8_t by_name) {
 bool dns(Bytes input) {
   engine::parse_dns_records(input, static_cast<engine::DnsType>(Reader(input).u8()));
   fake::Run run({"*.a.test"});
-  const bool is_query = run.egress.nameserver().answer(
+  const bool is_query = run.core.nameserver.answer(
       input, input.size() % 2 == 0, [](Bytes reply) { ensure(reply.size() >= 12, "a reply has no header"); });
-  auto [ours, theirs] = make_socket_pair();
-  set_nonblocking(theirs.get());
-  run.egress.serve_dns(std::move(theirs));
+  const Fd ours = run.connect(run.core.dispatcher.dns_service());
   put(ours, Writer().u16(input.size()).bytes(input).bytes(input).take());
   fake::settle(run.reactor);
   for (const std::string& name : run.resolver->asked)
@@ -219,15 +217,16 @@ bool proxy_requests(Bytes input) {
   const control::ModelRoute route{.provider = static_cast<control::Provider>(input.size() % 3),
                                   .upstream = "http://a.test/v1",
                                   .api_key = "real-key"};
-  engine::HttpServer server(
-      run.egress,
+  engine::TrustStore trust("");
+  const engine::Service proxy = engine::make_http_service(
+      run.core.context, run.core.dialer, trust,
       engine::make_proxy(
           run.ledger, "x", 1,
-          engine::make_gateway(run.ledger, {"id", {route}, control::CaptureLevel::full, "x", [](auto) {}})),
-      "");
-  auto [client, theirs] = make_socket_pair();
-  set_nonblocking(theirs.get());
-  server.serve(std::move(theirs));
+          engine::make_gateway(run.ledger, {"id", {route}, control::CaptureLevel::full, "x", [](auto) {}})));
+  engine::SocketClients clients(run.core.context);  // They must not outlive the service.
+  auto [client, served] = make_socket_pair();
+  clients.serve(std::move(served), run.core.dispatcher.backend_for(proxy, {}),
+                engine::SocketClients::Origin::guest_network);
   Fd origin;
   std::size_t answered = 0;
   bool from_client = true;
@@ -293,9 +292,9 @@ bool typed_targets(Bytes input) {
 /// Lines, each a message: its kind as a letter, and its body. The last goes as it is.
 bool control_messages(Bytes input) {
   Reactor reactor;
-  engine::Engine engine(reactor, {.outside = [&] { return fake::outside(reactor); }});
   auto [ours, theirs] = make_socket_pair();
-  engine.serve(std::move(theirs));
+  const engine::Engine engine(reactor, std::move(theirs),
+                              {.host_network = [&] { return fake::host_network(reactor); }});
   const Fd raw = duplicate(ours.get());
   Channel channel(reactor, std::move(ours));
   bool synced = false;

@@ -10,7 +10,7 @@ namespace pvisor {
 TEST(Limits, CallsUnderWayKeepABoundedAmountForTheRecord) {
   fake::Run run({});
   std::vector<bool> truncated;
-  const engine::HttpService service = engine::make_gateway(
+  const engine::RequestHandler service = engine::make_gateway(
       run.ledger,
       {"id",
        {{.upstream = "http://a.test"}},
@@ -23,7 +23,7 @@ TEST(Limits, CallsUnderWayKeepABoundedAmountForTheRecord) {
     return std::get<engine::Forward>(std::get<engine::BufferBody>(service(head)).decide(head, body));
   };
   std::array under_way{call(), call(), call(), call(), call()};
-  for (engine::Forward& each : under_way) each.tap.reset();
+  for (engine::Forward& each : under_way) each.filters.clear();
   call();
   EXPECT_THAT(truncated, testing::ElementsAre(false, false, false, false, true, false));
 }
@@ -31,11 +31,7 @@ TEST(Limits, CallsUnderWayKeepABoundedAmountForTheRecord) {
 TEST(Limits, AClientOfTheResolverPastTheLimitIsClosedAndCounted) {
   fake::Run run({}, {.flows = 1});
   std::vector<Fd> clients;
-  for (int i = 0; i < 3; ++i) {
-    auto [client, served] = make_socket_pair();
-    run.egress.serve_dns(std::move(served));
-    clients.push_back(std::move(client));
-  }
+  for (int i = 0; i < 3; ++i) clients.push_back(run.connect(run.core.dispatcher.dns_service()));
   char byte = 0;
   EXPECT_EQ(recv(clients[1].get(), &byte, 1, MSG_DONTWAIT), -1);
   EXPECT_EQ(recv(clients[2].get(), &byte, 1, MSG_DONTWAIT), 0);

@@ -167,7 +167,7 @@ TEST_F(RouterTest, PassesAHalfCloseEachWayAndReusesThePortAtOnce) {
     server.reset();
     EXPECT_EQ(hear(), "answer$");
     say("");
-    EXPECT_EQ(run.egress.flows(), 0U);
+    EXPECT_EQ(run.flows(), 0U);
   }
 }
 
@@ -234,7 +234,7 @@ TEST_F(RouterTest, SurvivesAGuestThatAcceptsTheLastByteAsAProbe) {
   EXPECT_EQ(hear(), "x");
   say("", 0, 0);
   wait(1s);
-  EXPECT_EQ(run.egress.flows(), 1U);
+  EXPECT_EQ(run.flows(), 1U);
 }
 
 TEST_F(RouterTest, ClosesItsWindowWhileTheUpstreamTakesNothing) {
@@ -262,16 +262,16 @@ TEST_F(RouterTest, LetsGoOfAHalfClosedFlowThatTheGuestHasForgotten) {
   guest.packets();
   wait(31s, 1s);
   guest.send(engine::reset_for(guest.segments().at(0)));
-  EXPECT_EQ(run.egress.flows(), 0U);
+  EXPECT_EQ(run.flows(), 0U);
 }
 
 TEST_F(RouterTest, AsksAgainForAResetThatWasLostAsTheGuestExited) {
   const Fd server = open();
-  guest.router->wind_down();
-  run.egress.finish([] {});
+  guest.stack->workload_exited();
+  run.core.context.flows.finish([] {});
   wait(1s);
   guest.send(engine::reset_for(guest.segments().at(0)));
-  EXPECT_EQ(run.egress.flows(), 0U);
+  EXPECT_EQ(run.flows(), 0U);
   EXPECT_EQ(run.counters().undelivered_flows, 0U);
 }
 
@@ -280,7 +280,7 @@ TEST_F(RouterTest, DeliversWhatAVanishedGuestSent) {
   say("\1last words", Segment::fin);
   guest.socket.reset();
   bool finished = false;
-  run.egress.finish([&] { finished = true; });
+  run.core.context.flows.finish([&] { finished = true; });
   wait(1s);
   EXPECT_FALSE(finished);
   EXPECT_EQ(arrived_at(server), "\1last words$");
@@ -305,7 +305,7 @@ TEST_F(RouterTest, CarriesUdpByRuleUntilItIsIdle) {
   write_all(server.get(), "noon");
   EXPECT_EQ(as_text(engine::parse_udp(guest.packets().at(0))->payload), "noon");
   wait(61s, 1s);
-  EXPECT_EQ(run.egress.flows(), 0U);
+  EXPECT_EQ(run.flows(), 0U);
 }
 
 TEST_F(RouterTest, CountsAndDropsWhatItDoesNotCarry) {

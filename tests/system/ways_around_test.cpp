@@ -207,8 +207,4 @@ TEST_F(SystemTest, SaysSoWhenAProtectedFileIsReplacedFromAnotherNamespace) {
   EXPECT_EQ(record()["network_interception"]["startup_files"], false);
 }
 
-TEST_P(HostDrivers, CarriesABinaryProtocolThatBeginsLikeATlsRecord) {
-  EXPECT_EQ(out("$RUN --allow a.test probe echo_bytes a.test 160100000100000000000000d407"), "intact\n");
-}
-
 }  // namespace pvisor

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/control/parent_proxy.hpp"
+#include "pvisor/engine/egress/parent_chooser.hpp"
 #include "pvisor/engine/flow/pacer.hpp"
 #include "pvisor/policy/judge.hpp"
 
@@ -128,7 +128,7 @@ TEST(Policy, APacerAllowsATenthOfASecondOfBurst) {
 }
 
 TEST(Policy, TheParentProxyIsSkippedOnlyForLoopbackAndNoProxy) {
-  const control::ParentChooser chooser({std::nullopt, control::ParentProxy{"p.test", 1}, {"*.lan.test"}});
+  const engine::ParentChooser chooser({std::nullopt, control::ParentProxy{"p.test", 1}, {"*.lan.test"}});
   for (const char* target : {"x.test:80", "x.test:22", "11.0.0.1:443"})
     EXPECT_NE(chooser.choose(parse_destination(target)), nullptr) << target;
   for (const char* target : {"localhost:80", "127.0.0.1:80", "a.lan.test:443"})

@@ -7,11 +7,12 @@
 namespace pvisor::control {
 
 enum class BrokerKind : std::uint8_t {
-  open,     ///< Dial the endpoint.
-  opened,   ///< The answer, with 0 or an errno.
-  relay,    ///< Carries the socket that the workload's is connected to.
-  abandon,  ///< The workload has lost interest.
-  dns,      ///< Carries the other end of what the workload takes for a UDP socket.
+  open,         ///< Dial the endpoint.
+  opened,       ///< The answer, with 0 or an errno.
+  relay,        ///< Carries the socket that the workload's is connected to.
+  abandon,      ///< The workload has lost interest.
+  dns,          ///< Carries the other end of what the workload takes for a UDP socket.
+  refused_udp,  ///< The workload tried UDP to the endpoint. For the record only.
 };
 
 struct BrokerBody {

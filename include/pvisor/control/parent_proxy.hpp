@@ -22,16 +22,4 @@ struct ParentProxies {
   Strings bypass;  ///< Targets, from NO_PROXY.
 };
 
-class ParentChooser {
- public:
-  explicit ParentChooser(ParentProxies proxies);
-
-  /// Null if the flow goes direct.
-  const ParentProxy* choose(const policy::Destination& destination) const;
-
- private:
-  ParentProxies proxies_;
-  std::vector<policy::Target> bypass_;
-};
-
 }  // namespace pvisor::control

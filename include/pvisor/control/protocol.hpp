@@ -24,11 +24,14 @@ enum class Kind : std::uint8_t {
   attach_broker,  ///< Carries a channel to the supervisor.
   set_policy,
   set_resolver,
-  note,    ///< An event that the launcher saw, to count and log.
-  answer,  ///< To a question.
-  sync,    ///< Asks for a report, and then `synced`.
-  finish,  ///< The workload has exited.
-  abort,   ///< Finish now, whatever is undelivered.
+  set_hosts_file,  ///< Its content, as it is.
+  set_deadline,    ///< In milliseconds from now. Then the engine aborts by itself, even if the launcher is
+                   ///< stopped.
+  note,            ///< An event that the launcher saw, to count and log.
+  answer,          ///< To a question.
+  sync,            ///< Asks for a report, and then `synced`.
+  finish,          ///< The workload has exited.
+  abort,           ///< Finish now, whatever is undelivered.
 
   // To the launcher.
   error,  ///< Why the engine has ended the run.

@@ -18,7 +18,6 @@ struct ResolverSettings {
   Strings search;
   int timeout_seconds = 5;
   int attempts = 2;
-  std::string hosts_file;  ///< Its content.
 
   bool operator==(const ResolverSettings&) const = default;
 };

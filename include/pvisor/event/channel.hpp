@@ -52,6 +52,8 @@ class Channel {
 
   /// Reports messages, and then the end of the stream. Either callback may destroy the channel.
   void listen(std::function<void(Message)> on_message, Callback on_close);
+  /// Reports now the messages that the peer has already sent. The callback must not destroy the channel.
+  void dispatch_waiting();
   /// Holds messages back, so that the sender feels it.
   void pause() { paused_ = true; }
   void resume();
@@ -75,6 +77,7 @@ class Channel {
 
   Reactor& reactor_;
   Watch stream_;
+  Timer retry_{reactor_};
   bool is_socket_;
   bool ended_ = false;
   bool paused_ = false;

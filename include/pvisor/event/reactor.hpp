@@ -32,16 +32,12 @@ class Reactor {
   bool poll();
   void post(Callback callback);
 
-  /// Whether more than one run is waiting for its turn here.
-  bool is_shared() const { return shared_; }
-  void set_shared(bool shared) { shared_ = shared; }
   boost::asio::io_context& context() { return *context_; }
 
  private:
   bool poll_for(Duration time);
 
   std::unique_ptr<boost::asio::io_context> context_;
-  bool shared_ = false;
 };
 
 /// A descriptor to wait on. Each wait fires once, also on an error or hang-up. A second wait in the same

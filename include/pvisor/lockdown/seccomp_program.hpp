@@ -1,9 +1,11 @@
 #pragma once
 
+#include <linux/filter.h>
 #include <seccomp.h>
 
 #include <initializer_list>
 #include <memory>
+#include <vector>
 
 #include "pvisor/os/fd.hpp"
 
@@ -20,14 +22,25 @@ constexpr scmp_arg_cmp has_flag(unsigned argument, std::uint32_t flag) {
   return has_bits(argument, flag, flag);
 }
 
-/// A seccomp filter for the native ABI. A call through any other kills the process.
+/// A filter that is ready to be applied.
+class SeccompFilter {
+ public:
+  explicit SeccompFilter(std::vector<sock_filter> code) : code_(std::move(code)) {}
+
+  /// Applies it to this process, for good. Returns what seccomp(2) does.
+  int load(unsigned flags = 0) const;
+
+ private:
+  std::vector<sock_filter> code_;
+};
+
+/// The rules of a seccomp filter for the native ABI. A call through any other kills the process.
 class SeccompProgram {
  public:
   explicit SeccompProgram(std::uint32_t default_action);
 
   void add(std::uint32_t action, int call, std::initializer_list<scmp_arg_cmp> conditions = {});
-  /// Applies it to this process, for good. Returns what seccomp(2) does.
-  int load(unsigned flags);
+  SeccompFilter compile() const;
 
  private:
   std::unique_ptr<void, void (*)(void*)> context_;

@@ -18,6 +18,10 @@ enum class SocketQueue { unread, unsent, unacknowledged };
 /// 0 if the socket has no such queue.
 std::size_t bytes_in(int socket, SocketQueue queue);
 
+/// Whether the other end of a TCP connection within this network namespace has been closed by its last
+/// process. False where the kernel can't say.
+bool local_peer_is_closed(int socket);
+
 /// Makes the socket's close a reset.
 void reset_on_close(int socket);
 
@@ -26,6 +30,10 @@ void reset_on_close(int socket);
 /// A bound socket; a SOCK_STREAM one also listens. The IPv6 wildcard takes IPv4 too.
 Fd listen_on(const Endpoint& local, int type = SOCK_STREAM);
 Fd accept_from(int listener);
+/// A socket that has begun to connect, and becomes writable when that has succeeded or failed.
+Fd start_connecting(const Endpoint& remote, int type = SOCK_STREAM);
+/// Then: 0 if it connected, and otherwise why not.
+int connect_error(int socket);
 std::optional<Endpoint> local_endpoint(int socket);
 
 // A Unix socket's path may be longer than sockaddr_un allows, as long as its last part is not. One that

@@ -49,6 +49,8 @@ struct Destination {
   std::uint16_t port = 0;
   Transport transport = Transport::tcp_tunnel;
 
+  bool operator==(const Destination&) const = default;
+
   std::string to_string() const;
 };
 

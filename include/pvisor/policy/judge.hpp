@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "pvisor/base/reason.hpp"
 #include "pvisor/policy/rule.hpp"
@@ -17,7 +16,7 @@ struct Verdict {
   std::string rule;
   /// Denied by a policy file, which no flag or answer can overrule.
   bool by_layer = false;
-  /// Allowed by a rule that matches the host itself, and not by the mode.
+  /// Decided by a rule that matches the host itself: not by the mode, nor for want of a rule.
   bool by_rule = false;
 
   bool allowed() const { return !denial; }
@@ -29,31 +28,59 @@ struct Screening {
   std::vector<IpAddress> addresses;
 };
 
-/// Applies a policy. It does no I/O, so `pvisor policy check` runs the very code that enforces.
+/// What the policy must know of a flow that it has allowed, to judge the names inside it and to judge it
+/// again.
+struct AllowedFlow {
+  Destination destination;
+  /// Where it may lead: the address that was dialled, or all that passed if a parent proxy chooses.
+  std::vector<IpAddress> addresses;
+  /// An address rule admitted it. That admits every name at the address, unless a deny rule covers the name.
+  bool by_address_rule = false;
+  /// The address by which the guest knows the destination, if that is not its own.
+  std::optional<IpAddress> alias;
+
+  /// The other names that it has carried.
+  std::vector<Destination> names;
+  /// It has carried more than `names` holds, or something that could not be read.
+  bool has_unknown_names = false;
+};
+
+/// Applies a policy, and is the source of every verdict. It does no I/O, so `pvisor policy check` runs the
+/// very code that enforces.
+///
+/// A `grant` is an allow rule that counts for one request. Deny rules and policy files still bind it.
 class Judge {
  public:
-  explicit Judge(Policy policy);
+  explicit Judge(Policy policy) { replace(std::move(policy)); }
   Judge(const Judge&) = delete;
 
   const Policy& policy() const { return policy_; }
+  void replace(Policy policy);
 
   /// Step 1, before any lookup.
-  Verdict admit(const Destination& destination) const;
-  /// Step 2, for a destination that passed step 1: which of its addresses may be dialled. `own` are those of
-  /// the host's interfaces.
-  Screening screen(const Destination& destination, std::span<const IpAddress> addresses,
-                   std::span<const Subnet> local) const;
-  /// Both steps.
+  Verdict admit(const Destination& destination, const Rule* grant = nullptr) const;
+  /// That, and step 2: which of its addresses may be dialled. `local` is as for `classify`.
   Screening decide(const Destination& destination, std::span<const IpAddress> addresses,
-                   std::span<const Subnet> local) const;
+                   std::span<const Subnet> local, const Rule* grant = nullptr) const;
+
   /// Whether any port of a name passes step 1, so that it may be looked up.
   Verdict admit_lookup(const Host& name) const;
-  /// The verdict of a deny rule, in any layer, that covers this.
-  std::optional<Verdict> explicit_denial(const Destination& destination) const;
-  bool denies_any_port(const Host& host) const;
+  /// Whether a name made from the search list may be looked up. Otherwise "db" would reach "db.corp.example"
+  /// past a rule that denies it.
+  bool admits_search_name(const Host& name) const;
+
+  /// Judges a host that the client names inside a flow, and notes it there. `host` is nothing where it could
+  /// not be read. `tunnel_port` is set where the client asks a proxy for a tunnel.
+  Verdict admit_name(AllowedFlow& flow, const std::optional<Host>& host,
+                     std::optional<std::uint16_t> tunnel_port = std::nullopt) const;
+  /// After a live change, which can only have added rules: whether a flow may go on, and at which addresses.
+  Screening reconsider(const AllowedFlow& flow) const;
+
   /// The host's loopback on this port, if a rule names it as localhost or by address. No mode is enough: the
   /// guest has a loopback of its own, and only a rule says that it means the other one.
   std::optional<Destination> host_loopback(std::uint16_t port, Transport transport) const;
+  /// The TCP ports for which that holds. Port 0 stands for all.
+  std::vector<std::uint16_t> host_loopback_ports() const;
 
  private:
   struct IndexedLayer {
@@ -69,8 +96,12 @@ class Judge {
     RuleIndex deny;
   };
 
+  /// The verdict of a deny rule, in any layer, that covers this.
+  std::optional<Verdict> explicit_denial(const Destination& destination) const;
+  /// Likewise, of one that could cover a name inside a flow to this destination.
+  std::optional<Verdict> denial_of_any_name(const Destination& destination) const;
   std::optional<Verdict> objection(const Destination& destination, IpAddress address,
-                                   std::span<const Subnet> local) const;
+                                   std::span<const Subnet> local, const Rule* grant) const;
 
   Policy policy_;
   std::vector<IndexedLayer> layers_;  // The run's own first.

@@ -64,6 +64,7 @@ struct Limit {
 
   /// [TARGET=]RATE
   static Limit parse(std::string_view text, std::string origin);
+  bool covers(const Destination& destination) const;
 };
 
 /// What happens to a destination that no rule mentions.

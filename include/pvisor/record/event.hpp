@@ -4,7 +4,7 @@
 #include <string>
 
 #include "pvisor/base/reason.hpp"
-#include "pvisor/policy/host.hpp"
+#include "pvisor/policy/judge.hpp"
 
 namespace pvisor::record {
 
@@ -43,9 +43,13 @@ struct Event {
   std::uint64_t bytes_host_to_guest = 0;
   std::uint64_t count = 0;  ///< Of events dropped.
   std::int64_t time_unix_ms = 0;
-  /// Whether a flag could lift this denial. It stays out of the line.
+  /// No flag could lift this denial. It stays out of the line.
   bool by_layer = false;
   bool by_gateway = false;  ///< Likewise.
+  bool foreseen = false;    ///< Likewise: a deny rule called for it.
+
+  /// Sets the outcome, the reason and the rule.
+  Event& with(const policy::Verdict& decided);
 
   static Event about(const policy::Destination& destination, Kind kind = Kind::connect);
   /// Throws if `line` is not an event.

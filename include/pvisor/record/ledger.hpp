@@ -28,7 +28,10 @@ class Ledger {
 
     void count_sent(std::size_t bytes);
     void count_received(std::size_t bytes);
-    void set_denial(Reason reason, std::string rule);
+    /// A name inside it was denied, which has an event of its own.
+    void note_mismatch();
+    /// A live change denies it.
+    void note_cut(const policy::Verdict& verdict);
     void set_error(std::string error) { close_.error = std::move(error); }
 
    private:
@@ -40,10 +43,7 @@ class Ledger {
   Ledger(std::string run_id, const Limits& limits, Observer observer);
 
   /// Counts and logs a decision. An allowed flow gets an Account instead.
-  void decide(Event event) {
-    count(event);
-    log(std::move(event));
-  }
+  void decide(Event event);
   /// Logs without counting.
   void log(Event event);
   /// For changing a counter that no event moves.
@@ -57,6 +57,7 @@ class Ledger {
   void conclude();
 
  private:
+  void append(Event event, std::size_t& room);
   TargetStats* count(const Event& event);
   TargetStats* target_for(const Event& event);
   void touch(TargetStats* target);

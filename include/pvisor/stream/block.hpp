@@ -9,7 +9,7 @@ namespace pvisor {
 /// A buffer for one read. A flow holds one only while it has data.
 class Block {
  public:
-  // A short turn and a long one, in whole numbers of the largest TCP segments.
+  // In whole numbers of the largest TCP segments.
   static constexpr std::size_t usual_size = std::size_t{2} * 65480;
   static constexpr std::size_t bulk_size = 4 * usual_size;
 

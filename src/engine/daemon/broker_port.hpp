@@ -1,35 +1,35 @@
 #pragma once
 
-#include <map>
-
-#include "pvisor/engine/egress/egress.hpp"
+#include "pvisor/engine/dispatch/socket_clients.hpp"
 #include "pvisor/event/channel.hpp"
 
 namespace pvisor::engine {
 
-/// The engine's side of the seccomp broker: it dials on request, and relays the sockets that it is then
-/// given.
+/// The engine's side of the seccomp broker: it finds a backend on request, and serves the socket that it is
+/// then given.
 class BrokerPort {
  public:
-  BrokerPort(Egress& egress, Fd channel);
+  BrokerPort(FlowContext& context, Dispatcher& dispatcher, Nameserver& nameserver, Fd channel);
 
-  /// The workload has exited, so nobody waits for a dial any more.
-  void wind_down();
+  /// Nobody waits for a dial any more.
+  void workload_exited();
 
  private:
   struct Waiting {
-    Pending dial;
-    std::unique_ptr<Upstream> upstream;
+    Pending connecting;
+    Backend backend;
   };
 
   void on_message(Message message);
-  void on_opened(std::uint32_t id, Opened opened);
+  void on_backend(std::uint32_t id, Backend backend);
 
-  Egress& egress_;
+  FlowContext& context_;
+  Dispatcher& dispatcher_;
+  Nameserver& nameserver_;
   Channel channel_;
   bool opening_ = true;
   std::map<std::uint32_t, Waiting> waiting_;
-  TaskSet<Operation> flows_;
+  SocketClients clients_;
   TaskSet<Operation> resolvers_;
 };
 

@@ -45,9 +45,9 @@ void DecisionLog::write(const std::string& run_id, const record::Event& event) {
   if (event.kind == record::Event::Kind::close) return;
   if (const Instant now = Clock::now(); now - second_ >= std::chrono::seconds(1)) {
     second_ = now;
-    written_ = 0;
+    written_ = {};
   }
-  if (++written_ > most_per_second) return;
+  if (++written_.at(event.verdict == record::Event::Outcome::denied ? 1 : 0) > most_per_second) return;
   if (journal_) {
     const std::string entry = journal_entry(run_id, event);
     if (send(journal_.get(), entry.data(), entry.size(), 0) >= 0 || errno == EAGAIN) return;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "pvisor/base/clock.hpp"
 #include "pvisor/os/fd.hpp"
 #include "pvisor/record/event.hpp"
@@ -11,14 +13,16 @@ namespace pvisor::engine {
 class DecisionLog {
  public:
   DecisionLog();
+  /// The journal's socket, or -1.
+  int descriptor() const { return journal_.get(); }
   void write(const std::string& run_id, const record::Event& event);
 
  private:
-  static constexpr unsigned most_per_second = 200;
+  static constexpr unsigned most_per_second = 200;  // Of denials, and again of the rest.
 
   Fd journal_;
   Instant second_;
-  unsigned written_ = 0;
+  std::array<unsigned, 2> written_{};
 };
 
 }  // namespace pvisor::engine

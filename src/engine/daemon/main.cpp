@@ -1,22 +1,16 @@
 #include <malloc.h>
-#include <unistd.h>
 
-#include "decision_log.hpp"
+#include <csignal>
+
+#include "confinement.hpp"
+#include "engine_process.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/engine/daemon/confinement.hpp"
-#include "pvisor/engine/daemon/engine.hpp"
-#include "pvisor/engine/egress/local_subnet_cache.hpp"
-#include "pvisor/event/listener.hpp"
-#include "pvisor/event/signals.hpp"
 #include "pvisor/os/console.hpp"
 #include "pvisor/os/process.hpp"
-#include "pvisor/os/sockets.hpp"
-#include "service.hpp"
+#include "shared_daemon.hpp"
 
 namespace pvisor::engine {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr std::string_view help = R"(Usage: pvisord
 
@@ -35,53 +29,16 @@ Example:
 int serve(bool shared) {
   raise_descriptor_limit();
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
   // Buffers come and go with every burst. Mapping and trimming each would cost more than copying it.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
 
-  Reactor reactor;
-  LocalSubnetCache own(reactor);
-  std::optional<DecisionLog> log;
-  std::optional<ServiceNotifier> notifier;
-  std::optional<Listener> listener;
-  Engine engine(reactor, {.greeting = control::Greeting::own(),
-                          .outside =
-                              [&] {
-                                return Egress::Outside{make_ares_resolver(reactor),
-                                                       make_socket_connector(reactor),
-                                                       [&] { return own.get(); }};
-                              },
-                          .on_event =
-                              [&](const std::string& run_id, const record::Event& event) {
-                                if (log) log->write(run_id, event);
-                              },
-                          .on_idle =
-                              [&] {
-                                if (!listener) return reactor.stop();
-                                reactor.post([] { malloc_trim(0); });
-                              }});
-  Timer patience(reactor);
-  const Signals signals(reactor, std::array{SIGTERM, SIGINT, SIGHUP}, [&](int /*signal*/) {
-    if (notifier) notifier->stopping();
-    listener.reset();
-    engine.stop();
-    patience.start(5s, [&] { reactor.stop(); });  // For a launcher that is stopped and reads nothing.
-  });
-  if (shared) {
-    log.emplace();
-    notifier.emplace();
-    listener.emplace(reactor, open_control_socket(), [&](Fd launcher) {
-      if (peer_is_same_user(launcher.get())) engine.serve(std::move(launcher));
-    });
-  }
-  confine_engine();
-  if (notifier) {
-    notifier->ready();
-  } else {
-    engine.serve(Fd(3));
-  }
-  reactor.run(50us);
-  _exit(0);
+  if (shared) return run_shared_daemon();
+  const control::Greeting greeting = control::Greeting::own();
+  const SeccompFilter filter = engine_filter();
+  give_up_files();
+  return run_engine(Fd(3), greeting, filter, nullptr);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ void Reporter::capture_packet(Bytes head, Bytes rest) {
     return;
   }
   record::append_pcap_record(packets_, std::chrono::system_clock::now().time_since_epoch(), head, rest);
-  if (packets_.size() > short_turn) channel_.send(Kind::packets, std::exchange(packets_, {}));
+  if (packets_.size() > turn_size) channel_.send(Kind::packets, std::exchange(packets_, {}));
   report_soon();
 }
 

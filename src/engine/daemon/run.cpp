@@ -29,44 +29,53 @@ void validate(const control::RunSpec& spec) {
 }  // namespace
 
 EngineRun::EngineRun(Reactor& reactor, Channel& channel, control::RunSpec spec,
-                     const Engine::Surroundings& surroundings)
+                     const Engine::Dependencies& dependencies)
     : reactor_(reactor),
       channel_(channel),
       spec_(std::move(spec)),
-      reporter_(reactor, channel, spec_, [this, &surroundings](const record::Event& event) {
-        surroundings.on_event(spec_.run_id, event);
-      }) {
+      reporter_(
+          reactor, channel, spec_,
+          [this, &dependencies](const record::Event& event) { dependencies.on_event(spec_.run_id, event); }),
+      deadline_(reactor) {
   validate(spec_);
-  // An aggregate, so that the egress is built in place.
-  network_.reset(new Network{{reactor, reporter_.ledger(), surroundings.outside(), spec_.limits,
-                              std::move(spec_.policy), spec_.answers}});
-  Egress& egress = network_->egress;
-  egress.gate().set_resolver(spec_.resolver);
-  egress.gate().set_parents(spec_.parents);
+  // An aggregate, so that the core is built in place.
+  parts_.reset(new Parts{{reactor, reporter_.ledger(), dependencies.host_network(), spec_.limits,
+                          std::move(spec_.policy), spec_.answers},
+                         TrustStore(std::move(spec_.authorities))});
+  Core& core = parts_->core;
+  core.gate.set_resolver(spec_.resolver);
+  core.gate.set_parents(spec_.parents);
   if (spec_.ask)
-    egress.gate().set_asker(
+    core.gate.set_asker(
         [this](const policy::Destination& destination, auto reply) { ask(destination, std::move(reply)); });
   if (spec_.routes.empty()) return;
-  network_->gateway =
+
+  parts_->gateway =
       make_gateway(reporter_.ledger(), {spec_.run_id, spec_.routes, spec_.capture_level, spec_.token,
                                         [this](const std::string& line) { reporter_.capture_call(line); }});
-  network_->gateway_server.emplace(egress, network_->gateway, spec_.authorities);
-  egress.serve(control::gateway_port,
-               [this](Fd client) { network_->gateway_server->serve(std::move(client)); });
+  core.dispatcher.offer(control::gateway_port,
+                        make_http_service(core.context, core.dialer, parts_->trust, parts_->gateway));
 }
 
 void EngineRun::handle(Message message) {
   if (message.as<Kind>() == Kind::sync) {
-    if (network_) reporter_.ledger().counters().peak_buffer_bytes = network_->egress.budget().peak();
+    if (parts_) reporter_.ledger().counters().peak_buffer_bytes = parts_->core.context.budget.peak();
     reporter_.report();
     return channel_.send(Kind::synced, control::encode(coverage_));
   }
-  if (!network_) return;
+  if (!parts_) return;
   switch (message.as<Kind>()) {
     case Kind::set_policy:
-      return network_->egress.change_policy(decode<policy::Policy>(message.body));
+      return parts_->core.change_policy(decode<policy::Policy>(message.body));
     case Kind::set_resolver:
-      return network_->egress.gate().set_resolver(decode<control::ResolverSettings>(message.body));
+      return parts_->core.gate.set_resolver(decode<control::ResolverSettings>(message.body));
+    case Kind::set_hosts_file:
+      return set_hosts_file(std::move(message.body));
+    case Kind::set_deadline: {
+      constexpr std::uint64_t decades = 1'000'000'000'000;
+      const std::chrono::milliseconds delay(std::min(parse_number(message.body).value_or(0), decades));
+      return deadline_.start(delay, [this] { end(); });
+    }
     case Kind::note: {
       record::Event event = record::Event::parse(message.body);
       const bool counts =
@@ -78,43 +87,30 @@ void EngineRun::handle(Message message) {
     case Kind::finish:
       return finish();
     case Kind::abort:
-      abort();
-      return channel_.send(Kind::finished);
+      return end();
     default:
       return attach(std::move(message));
   }
 }
 
 void EngineRun::attach(Message message) {
-  Egress& egress = network_->egress;
+  Core& core = parts_->core;
   const auto kind = message.as<Kind>();
-  if (kind == Kind::attach_tun && !network_->router) {
+  if (kind == Kind::attach_tun && !parts_->stack) {
     attach_link(make_tun_link(reactor_, message.take_descriptor()));
-  } else if (kind == Kind::attach_stream && !network_->router) {
+  } else if (kind == Kind::attach_stream && !parts_->stack) {
     attach_link(make_stream_link(reactor_, message.take_descriptor(), spec_.mtu));
-  } else if (kind == Kind::attach_dns && !network_->dns_socket) {
-    network_->dns_socket =
-        std::make_unique<DnsSocket>(reactor_, egress.nameserver(), message.take_descriptor(0));
-    network_->listeners.emplace_back(reactor_, message.take_descriptor(1),
-                                     [&egress](Fd stream) { egress.serve_dns(std::move(stream)); });
-  } else if (kind == Kind::attach_proxy && !network_->proxy_server) {
+  } else if (kind == Kind::attach_dns && !parts_->dns_socket) {
+    parts_->dns_socket = std::make_unique<DnsSocket>(reactor_, core.nameserver, message.take_descriptor(0));
+    listen(message.take_descriptor(1), core.dispatcher.dns_service(), SocketClients::Origin::guest_network);
+  } else if (kind == Kind::attach_proxy && !parts_->proxy) {
     Fd socket = message.take_descriptor();
     const std::uint16_t port = local_endpoint(socket.get()).value_or(Endpoint{}).port;
-    network_->proxy_server.emplace(
-        egress, make_proxy(reporter_.ledger(), spec_.token, port, network_->gateway), spec_.authorities);
-    network_->listeners.emplace_back(reactor_, std::move(socket),
-                                     [this](Fd client) { network_->proxy_server->serve(std::move(client)); });
-  } else if (kind == Kind::attach_broker && !network_->broker) {
-    // Without a mount namespace the workload reads the host's /etc/hosts, and then connects to a true
-    // address.
-    for (const auto& [name, address] : control::parse_hosts_file(spec_.resolver.hosts_file)) {
-      const auto host = policy::Host::parse(name);
-      if (!host || host->name() == nullptr) continue;
-      // Loopback has many names, and only a rule says that one of them was meant.
-      if (!address.is_loopback() || egress.gate().judge().admit_lookup(*host).by_rule)
-        egress.nameserver().sight(*host, address);
-    }
-    network_->broker.emplace(egress, message.take_descriptor());
+    parts_->proxy = make_http_service(core.context, core.dialer, parts_->trust,
+                                      make_proxy(reporter_.ledger(), spec_.token, port, parts_->gateway));
+    listen(std::move(socket), parts_->proxy, SocketClients::Origin::our_network);
+  } else if (kind == Kind::attach_broker && !parts_->broker) {
+    parts_->broker.emplace(core.context, core.dispatcher, core.nameserver, message.take_descriptor());
     coverage_ |= {.tcp = true, .udp = true, .dns = true, .names_on_wire = true};
   } else {
     fail("control message {} was not expected", message.kind);
@@ -124,8 +120,21 @@ void EngineRun::attach(Message message) {
 void EngineRun::attach_link(std::unique_ptr<Link> link) {
   NetworkStack::Options options{.mtu = spec_.mtu, .on_hang_up = [this] { channel_.send(Kind::link_closed); }};
   if (spec_.pcap) options.capture = [this](Bytes head, Bytes rest) { reporter_.capture_packet(head, rest); };
-  network_->router.emplace(network_->egress, std::move(link), std::move(options));
+  Core& core = parts_->core;
+  parts_->stack.emplace(core.context, core.dispatcher, core.nameserver, std::move(link), std::move(options));
   coverage_ |= {.tcp = true, .udp = true, .dns = true, .names_on_wire = true};
+}
+
+void EngineRun::listen(Fd socket, const Service& service, SocketClients::Origin origin) {
+  const Endpoint local = local_endpoint(socket.get()).value_or(Endpoint{});
+  parts_->listeners.emplace_back(reactor_, std::move(socket), [this, &service, local, origin](Fd client) {
+    parts_->clients.serve(std::move(client), parts_->core.dispatcher.backend_for(service, local), origin);
+  });
+}
+
+void EngineRun::set_hosts_file(std::string content) {
+  if (parts_->broker) parts_->core.nameserver.set_hosts_file(content);
+  parts_->core.gate.set_hosts_file(std::move(content));
 }
 
 void EngineRun::ask(const policy::Destination& destination, std::function<void(bool)> reply) {
@@ -141,24 +150,22 @@ void EngineRun::answer(const control::Question& question) {
 
 void EngineRun::finish() {
   for (const auto& entry : std::exchange(questions_, {})) entry.second(false);
-  for (Listener& listener : network_->listeners) listener.accept_waiting();
-  if (network_->router) network_->router->wind_down();
-  if (network_->broker) network_->broker->wind_down();
-  if (network_->proxy_server) network_->proxy_server->wind_down();
-  network_->egress.finish([this] {
-    reactor_.post(lifetime_.guard([this] {
-      abort();
-      channel_.send(Kind::finished);
-    }));
-  });
+  for (Listener& listener : parts_->listeners) listener.accept_waiting();
+  if (parts_->stack) parts_->stack->workload_exited();
+  if (parts_->broker) parts_->broker->workload_exited();
+  parts_->core.context.flows.finish([this] { reactor_.post(lifetime_.guard([this] { end(); })); });
+}
+
+void EngineRun::end() {
+  abort();
+  channel_.send(Kind::finished);
 }
 
 void EngineRun::abort() {
-  if (!network_) return;
-  reporter_.ledger().counters().peak_buffer_bytes = network_->egress.budget().peak();
-  network_->egress.cut_all();
+  if (!parts_) return;
+  reporter_.ledger().counters().peak_buffer_bytes = parts_->core.context.budget.peak();
   questions_.clear();
-  network_.reset();
+  parts_.reset();
   reporter_.ledger().conclude();
   reporter_.report();
 }

@@ -10,25 +10,26 @@
 
 namespace pvisor::engine {
 
-/// One run in the engine: its egress, and the ways in that its launcher attaches.
+/// The engine's side of a run: its core, and the ways in that the launcher attaches.
 class EngineRun {
  public:
   EngineRun(Reactor& reactor, Channel& channel, control::RunSpec spec,
-            const Engine::Surroundings& surroundings);
+            const Engine::Dependencies& dependencies);
 
   /// Throws if the message makes no sense.
   void handle(Message message);
-  /// Cuts every flow, and reports for the last time.
+  /// Resets every flow, and reports for the last time.
   void abort();
 
  private:
-  /// All that holds a flow. It goes before the last report, which then has each flow's end.
-  struct Network {
-    Egress egress;
-    HttpService gateway;
-    std::optional<HttpServer> gateway_server;
-    std::optional<HttpServer> proxy_server;
-    std::optional<NetworkStack> router;
+  /// All that holds a flow. It is destroyed before the last report, which then has each flow's end.
+  struct Parts {
+    Core core;
+    TrustStore trust;
+    RequestHandler gateway;
+    Service proxy;
+    SocketClients clients{core.context};
+    std::optional<NetworkStack> stack;
     std::optional<BrokerPort> broker;
     Pending dns_socket;
     std::list<Listener> listeners;
@@ -36,9 +37,12 @@ class EngineRun {
 
   void attach(Message message);
   void attach_link(std::unique_ptr<Link> link);
+  void listen(Fd socket, const Service& service, SocketClients::Origin origin);
+  void set_hosts_file(std::string content);
   void ask(const policy::Destination& destination, std::function<void(bool)> reply);
   void answer(const control::Question& question);
   void finish();
+  void end();
 
   Reactor& reactor_;
   Channel& channel_;
@@ -47,7 +51,8 @@ class EngineRun {
   record::Coverage coverage_;
   std::map<std::uint64_t, std::function<void(bool)>> questions_;
   std::uint64_t questions_asked_ = 0;
-  std::unique_ptr<Network> network_;
+  std::unique_ptr<Parts> parts_;
+  Timer deadline_;
   Lifetime lifetime_;
 };
 

@@ -10,19 +10,24 @@ constexpr std::uint32_t answer_ttl = 60;
 
 DnsRecord record_of(IpAddress address) { return {answer_ttl, Writer().bytes(address.bytes()).take()}; }
 
-Event lookup_event(const std::string& name, const policy::Verdict& verdict) {
-  return {.kind = Event::Kind::dns,
-          .host = name,
-          .verdict = verdict.allowed() ? Event::Outcome::allowed : Event::Outcome::denied,
-          .reason = verdict.denial,
-          .rule = verdict.rule,
-          .by_layer = verdict.by_layer};
+Event lookup_event(const std::string& name, DnsType type, const policy::Verdict& verdict) {
+  static const std::map<DnsType, const char*> names{
+      {DnsType::a, ""},      {DnsType::aaaa, "AAAA"}, {DnsType::https, "HTTPS"}, {DnsType::mx, "MX"},
+      {DnsType::ptr, "PTR"}, {DnsType::srv, "SRV"},   {DnsType::txt, "TXT"}};
+  const auto known = names.find(type);
+  return Event{
+      .kind = Event::Kind::dns,
+      .host = name,
+      .detail = known != names.end() ? known->second : "TYPE" + std::to_string(static_cast<int>(type))}
+      .with(verdict);
 }
 
 }  // namespace
 
-Nameserver::Nameserver(Gate& gate, record::Ledger& ledger, const Limits& limits, control::DnsAnswers answers)
+Nameserver::Nameserver(Gate& gate, const policy::Judge& judge, record::Ledger& ledger, const Limits& limits,
+                       control::DnsAnswers answers)
     : gate_(gate),
+      judge_(judge),
       ledger_(ledger),
       limits_(limits),
       answers_(answers),
@@ -41,34 +46,37 @@ bool Nameserver::answer(Bytes message, bool over_udp, Reply reply) {
 
 void Nameserver::answer(const DnsQuery& query, const Respond& respond) {
   if (!query.standard) return respond({DnsCode::not_implemented});
-  if (query.type == DnsType::ptr) {
-    const auto address = address_in_reverse_name(query.name);
-    const Host* name = address ? table_.find(*address) : nullptr;
-    if (name == nullptr) return respond({DnsCode::no_such_name});
-    return respond({DnsCode::ok, {{answer_ttl, encode_dns_name(*name->name())}}});
+  // No rule speaks of reverse names, so a missing one is no denial.
+  if (query.name.ends_with(".in-addr.arpa") || query.name.ends_with(".ip6.arpa")) {
+    const auto address = query.type == DnsType::ptr ? address_in_reverse_name(query.name) : std::nullopt;
+    return answer_reverse(address.value_or(IpAddress()), respond);
   }
   // This is the guest's search domain where it must have one, and says nothing about the workload.
   if (query.name.ends_with(".pvisor.invalid")) return respond({DnsCode::no_such_name});
 
   const bool wants_address = query.type == DnsType::a;
   const auto name = query.name.ends_with('.') ? std::nullopt : Host::parse(query.name);
-  if (!name || name->name() == nullptr) {
-    return respond(wants_address ? deny(query.name, {Reason::invalid_name})
-                                 : DnsAnswer{DnsCode::no_such_name});
-  }
+  if (!name || name->name() == nullptr) return respond(deny(query.name, query.type, {Reason::invalid_name}));
   if (name->is_localhost())
     return respond(wants_address ? DnsAnswer{DnsCode::ok, {record_of(loopback_v4)}} : DnsAnswer{});
   if (wants_address) return answer_address(*name, respond);
   if (query.type == DnsType::srv || query.type == DnsType::txt || query.type == DnsType::mx) {
     return forward(*name, query.type, respond);
   }
-  const policy::Verdict verdict = gate_.judge().admit_lookup(*name);
-  respond({verdict.allowed() || gate_.would_ask(verdict) ? DnsCode::ok : DnsCode::no_such_name});
+  const policy::Verdict verdict = judge_.admit_lookup(*name);
+  respond(verdict.allowed() || gate_.would_ask(verdict) ? DnsAnswer{}
+                                                        : deny(query.name, query.type, verdict));
+}
+
+void Nameserver::answer_reverse(IpAddress address, const Respond& respond) const {
+  const Host* name = table_.find(address);
+  if (name == nullptr) return respond({DnsCode::no_such_name});
+  respond({DnsCode::ok, {{answer_ttl, encode_dns_name(*name->name())}}});
 }
 
 void Nameserver::answer_address(const Host& name, const Respond& respond) {
-  if (!table_.has_room_for(name) && gate_.judge().admit_lookup(name).allowed()) {
-    return respond(deny(*name.name(), {Reason::dns_limit}));
+  if (!table_.has_room_for(name) && judge_.admit_lookup(name).allowed()) {
+    return respond(deny(*name.name(), DnsType::a, {Reason::dns_limit}));
   }
   gate_.look_up(name, [this, name, respond](const Gate::NameDecision& decision) {
     respond(address_answer(name, decision));
@@ -83,9 +91,9 @@ DnsAnswer Nameserver::address_answer(const Host& name, const Gate::NameDecision&
     unasked_names_ += table_.contains(name) ? 0 : 1;
     if (const auto address = table_.assign(name)) return {DnsCode::ok, {record_of(*address)}};
   }
-  if (!decision.verdict.allowed()) return deny(*name.name(), decision.verdict);
+  if (!decision.verdict.allowed()) return deny(*name.name(), DnsType::a, decision.verdict);
 
-  Event event = lookup_event(*name.name(), decision.verdict);
+  Event event = lookup_event(*name.name(), DnsType::a, decision.verdict);
   if (decision.lookup.status != Lookup::Status::found) {
     event.verdict = Event::Outcome::failed;
     event.error = decision.lookup.error;
@@ -104,41 +112,86 @@ DnsAnswer Nameserver::address_answer(const Host& name, const Gate::NameDecision&
   }
   if (answer.records.empty()) {
     const auto address = table_.assign(name);
-    if (!address) return deny(*name.name(), {Reason::dns_limit});
+    if (!address) return deny(*name.name(), DnsType::a, {Reason::dns_limit});
     answer.records.push_back(record_of(*address));
   }
   ledger_.decide(std::move(event));
   return answer;
 }
 
-DnsAnswer Nameserver::deny(const std::string& name, const policy::Verdict& verdict) {
-  ledger_.decide(lookup_event(name, verdict));
+DnsAnswer Nameserver::deny(const std::string& name, DnsType type, const policy::Verdict& verdict) {
+  if (!repeats_denial(name, type)) ledger_.decide(lookup_event(name, type, verdict));
   // Not REFUSED, which would end a resolver's search list.
   return {verdict.denial == Reason::dns_limit ? DnsCode::server_failure : DnsCode::no_such_name};
 }
 
+/// A client that wants to connect asks for A, AAAA and perhaps HTTPS together. That is one denial.
+bool Nameserver::repeats_denial(const std::string& name, DnsType type) {
+  if (type != DnsType::a && type != DnsType::aaaa && type != DnsType::https) return false;
+  if (denied_lookups_.size() >= limits_.pending_queries) denied_lookups_.clear();
+  DeniedLookup& lookup = denied_lookups_[name];
+  const Instant now = Clock::now();
+  const bool repeats = now - lookup.time < std::chrono::seconds(2) && !contains(lookup.types, type);
+  if (!repeats) lookup = {now};
+  lookup.types.push_back(type);
+  return repeats;
+}
+
 void Nameserver::forward(const Host& name, DnsType type, const Respond& respond) {
-  if (forwarded_ >= limits_.pending_queries) return respond(deny(*name.name(), {Reason::dns_limit}));
+  if (forwarded_ >= limits_.pending_queries) return respond(deny(*name.name(), type, {Reason::dns_limit}));
   ++forwarded_;
   gate_.query(name, type, [=, this](const policy::Verdict& verdict, const Resolver::Result& result) {
     --forwarded_;
-    Event event = lookup_event(*name.name(), verdict);
-    event.detail = type == DnsType::srv ? "SRV" : (type == DnsType::txt ? "TXT" : "MX");
-    ledger_.log(std::move(event));
+    Event event = lookup_event(*name.name(), type, verdict);
+    if (!result.error.empty()) {
+      event.verdict = Event::Outcome::failed;
+      event.error = "the lookup failed: " + result.error;
+    }
+    ledger_.decide(std::move(event));
     respond(result.answer);
   });
 }
 
-DialRequest Nameserver::interpret(const Endpoint& endpoint, policy::Transport transport) const {
-  if (const Host* name = table_.find(endpoint.address)) return {{*name, endpoint.port, transport}};
-  DialRequest literal{{Host(endpoint.address), endpoint.port, transport}};
-  const auto names = real_addresses_.names_at(endpoint.address);
-  if (names.empty()) return literal;
-  const auto admitted = std::find_if(names.begin(), names.end(), [&](const Host& name) {
-    return gate_.judge().admit({name, endpoint.port, transport}).allowed();
-  });
-  if (admitted == names.end() && gate_.judge().admit(literal.destination).by_rule) return literal;
-  return {{admitted != names.end() ? *admitted : names[0], endpoint.port, transport}, {}, endpoint.address};
+void Nameserver::set_hosts_file(std::string_view content) {
+  hosts_file_ = RealAddressMap();
+  const auto entries = control::parse_hosts_file(content);
+  for (auto entry = entries.rbegin(); entry != entries.rend();
+       ++entry) {  // So that the first line comes first.
+    const auto& [text, address] = *entry;
+    const auto name = address == IpAddress(0) ? std::nullopt : Host::parse(text);  // Block lists use 0.0.0.0.
+    if (!name || name->name() == nullptr) continue;
+    // Loopback has many names, and only a rule says that one of them was meant.
+    const auto is_named_by_rule = [&] {
+      const policy::Verdict verdict = judge_.admit_lookup(*name);
+      return verdict.allowed() && verdict.by_rule;
+    };
+    if (!address.is_loopback() || is_named_by_rule()) hosts_file_.note(*name, address);
+  }
+}
+
+DialRequest Nameserver::interpret(const Endpoint& endpoint, policy::Transport transport) {
+  const auto to = [&](const Host& host) { return policy::Destination{host, endpoint.port, transport}; };
+  if (const Host* name = table_.find(endpoint.address))
+    return {.destination = to(*name), .alias = endpoint.address};
+  // The guest's loopback is its own, so the router's address stands in for the host's where a rule names
+  // that.
+  if (auto loopback = endpoint.address == guest_network::router
+                          ? judge_.host_loopback(endpoint.port, transport)
+                          : std::nullopt)
+    return {.destination = std::move(*loopback), .alias = endpoint.address};
+
+  const Host* likeliest = nullptr;
+  for (RealAddressMap* map : {&real_addresses_, &hosts_file_}) {
+    for (const Host& name : map->names_at(endpoint.address)) {
+      if (likeliest == nullptr) likeliest = &name;
+      if (!judge_.admit(to(name)).allowed()) continue;
+      map->prefer(name, endpoint.address);  // So that the next connect finds it at once.
+      return {.destination = to(name), .pinned = endpoint.address};
+    }
+  }
+  const Host literal(endpoint.address);
+  if (likeliest == nullptr || judge_.admit(to(literal)).by_rule) return {to(literal)};
+  return {.destination = to(*likeliest), .pinned = endpoint.address};
 }
 
 }  // namespace pvisor::engine

@@ -10,29 +10,25 @@ using policy::Destination;
 using policy::Host;
 using policy::Verdict;
 
-Permit::Permit(const DialRequest& request, Verdict verdict, std::span<const IpAddress> addresses,
+namespace {
+
+const policy::Rule* grant_of(const DialRequest& request) { return request.grant ? &*request.grant : nullptr; }
+
+}  // namespace
+
+Permit::Permit(policy::AllowedFlow flow, Verdict verdict, std::span<const IpAddress> dialled,
                const control::ParentProxy* parent)
-    : destination_(request.destination),
-      verdict_(std::move(verdict)),
-      parent_(parent),
-      for_gateway_(request.for_gateway) {
-  for (const IpAddress address : addresses) {
-    endpoints_.push_back({address, parent != nullptr ? parent->port : destination_.port});
-  }
+    : flow_(std::move(flow)), verdict_(std::move(verdict)), parent_(parent) {
+  for (const IpAddress address : dialled)
+    endpoints_.push_back({address, parent != nullptr ? parent->port : flow_.destination.port});
 }
 
-Gate::Gate(Reactor& reactor, std::unique_ptr<Resolver> resolver, OwnAddressSource own, const Limits& limits)
-    : own_(std::move(own)), resolver_(std::move(resolver)), cache_(reactor, *resolver_, limits) {
-  set_policy({});
-}
-
-template <typename Use>
-auto Gate::with_judge(const DialRequest& request, Use use) const {
-  if (!request.grant) return use(*judge_);
-  policy::Policy widened = judge_->policy();
-  widened.run.allow.push_back(*request.grant);
-  return use(policy::Judge(std::move(widened)));
-}
+Gate::Gate(Reactor& reactor, const policy::Judge& judge, std::unique_ptr<Resolver> resolver,
+           LocalSubnets local, const Limits& limits)
+    : judge_(judge),
+      local_(std::move(local)),
+      resolver_(std::move(resolver)),
+      cache_(reactor, *resolver_, limits) {}
 
 bool Gate::would_ask(const Verdict& verdict) const {
   const bool unlisted = verdict.denial == Reason::not_in_allowlist ||
@@ -42,19 +38,18 @@ bool Gate::would_ask(const Verdict& verdict) const {
 }
 
 bool Gate::is_private(IpAddress address) const {
-  const auto* own = own_();
-  return policy::classify(address, own != nullptr ? std::span(*own) : std::span<const Subnet>()) ==
+  const auto* local = local_();
+  return policy::classify(address, local != nullptr ? std::span(*local) : std::span<const Subnet>()) ==
          policy::AddressClass::private_;
 }
 
 CachingResolver::Options Gate::options_for(const Destination& destination, const Verdict& verdict) {
-  // Without the first, "db" would reach "db.corp.example" past a rule that denies it.
-  return {.may_ask = [this](const Host& name) { return !judge_->denies_any_port(name); },
+  return {.may_ask = [this](const Host& name) { return judge_.admits_search_name(name); },
           .keep_failure = verdict.by_rule && parents_.choose(destination) != nullptr};
 }
 
 void Gate::authorize(const DialRequest& request, Done done) {
-  if (!asker_ || request.grant || !would_ask(judge_->admit(request.destination))) {
+  if (!asker_ || request.grant || !would_ask(judge_.admit(request.destination))) {
     return proceed(request, std::move(done));
   }
   asker_(request.destination, [this, answered = request, done = std::move(done)](bool once) mutable {
@@ -65,8 +60,7 @@ void Gate::authorize(const DialRequest& request, Done done) {
 }
 
 void Gate::proceed(const DialRequest& request, Done done) {
-  Verdict verdict =
-      with_judge(request, [&](const policy::Judge& judge) { return judge.admit(request.destination); });
+  Verdict verdict = judge_.admit(request.destination, grant_of(request));
   if (!verdict.allowed()) return done(Refusal{std::move(verdict)});
   cache_.look_up(
       request.pinned ? Host(*request.pinned) : request.destination.host,
@@ -76,13 +70,12 @@ void Gate::proceed(const DialRequest& request, Done done) {
 
 void Gate::conclude(const DialRequest& request, const Lookup& lookup, const Done& done) {
   const Destination& destination = request.destination;
-  const std::vector<Subnet>* own = own_();
-  if (own == nullptr) return done(Refusal{{}, EMFILE, "the host's own addresses could not be listed"});
+  const std::vector<Subnet>* local = local_();
+  if (local == nullptr) return done(Refusal{{}, EMFILE, "the host's own addresses could not be listed"});
   if (lookup.status == Lookup::Status::over_limit) return done(Refusal{{Reason::dns_limit}});
 
   // Both steps run here, on one policy, since it may have changed during the lookup.
-  policy::Screening screened = with_judge(
-      request, [&](const policy::Judge& judge) { return judge.decide(destination, lookup.addresses, *own); });
+  policy::Screening screened = judge_.decide(destination, lookup.addresses, *local, grant_of(request));
   if (!screened.verdict.allowed()) {
     const bool looked_up = destination.host.name() != nullptr && !lookup.addresses.empty();
     return done(Refusal{std::move(screened.verdict), 0,
@@ -95,18 +88,33 @@ void Gate::conclude(const DialRequest& request, const Lookup& lookup, const Done
   if (!resolved && (parent == nullptr || !screened.verdict.by_rule)) {
     return done(Refusal{std::move(screened.verdict), EHOSTUNREACH, lookup.error});
   }
+  policy::AllowedFlow flow{destination, screened.addresses,
+                           destination.host.address() != nullptr && screened.verdict.by_rule, request.alias};
   if (parent == nullptr)
-    return done(Permit(request, std::move(screened.verdict), screened.addresses, nullptr));
+    return done(Permit(std::move(flow), std::move(screened.verdict), screened.addresses, nullptr));
 
   // The parent is the user's own choice, so its address is not the policy's to judge.
-  cache_.look_up(*Host::parse(parent->host), {}, [=, verdict = screened.verdict](const Lookup& found) {
-    if (found.status == Lookup::Status::found) return done(Permit(request, verdict, found.addresses, parent));
+  cache_.look_up(*Host::parse(parent->host), {}, [=, this, verdict = screened.verdict](const Lookup& found) {
+    // A rule may have been added during this second lookup.
+    if (found.status == Lookup::Status::found)
+      return done(reconsider(Permit(flow, verdict, found.addresses, parent)));
     done(Refusal{verdict, EHOSTUNREACH, fmt::format("the parent proxy {}: {}", parent->host, found.error)});
   });
 }
 
+Gate::Decision Gate::reconsider(const Permit& permit) const {
+  policy::Screening screened = judge_.reconsider(permit.flow());
+  if (!screened.verdict.allowed()) return Refusal{std::move(screened.verdict)};
+  Permit narrowed = permit;
+  narrowed.flow_.addresses = screened.addresses;
+  if (permit.parent() == nullptr)
+    std::erase_if(narrowed.endpoints_,
+                  [&](const Endpoint& endpoint) { return !contains(screened.addresses, endpoint.address); });
+  return narrowed;
+}
+
 void Gate::look_up(const Host& name, std::function<void(const NameDecision&)> done) {
-  Verdict verdict = judge_->admit_lookup(name);
+  Verdict verdict = judge_.admit_lookup(name);
   if (!verdict.allowed()) return done({std::move(verdict)});
   const CachingResolver::Options options = options_for({name, 443}, verdict);
   cache_.look_up(name, options,
@@ -119,7 +127,7 @@ void Gate::look_up(const Host& name, std::function<void(const NameDecision&)> do
 
 void Gate::query(const Host& name, DnsType type,
                  std::function<void(const Verdict&, const Resolver::Result&)> done) {
-  Verdict verdict = judge_->admit_lookup(name);
+  Verdict verdict = judge_.admit_lookup(name);
   if (!verdict.allowed()) return done(verdict, {{DnsCode::no_such_name}});
   resolver_->query(*name.name(), type, [verdict, done = std::move(done)](const Resolver::Result& result) {
     done(verdict, result);

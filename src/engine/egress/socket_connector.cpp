@@ -11,19 +11,11 @@
 namespace pvisor::engine {
 namespace {
 
-/// A socket that has begun to connect. Without one, errno says why.
-Fd start_connecting(const Endpoint& endpoint, bool udp) {
-  const SocketAddress address(endpoint);
-  Fd socket(::socket(address.family(), (udp ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!socket) return {};
-  if (!udp) {
-    set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-    // A flow has no idle timeout. Probes keep middleboxes from forgetting it, and find a peer that is gone.
-    set_option(socket.get(), IPPROTO_TCP, TCP_KEEPIDLE, 60);
-    set_option(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1);
-  }
-  if (connect(socket.get(), address.get(), address.size) < 0 && errno != EINPROGRESS) return {};
-  return socket;
+void set_tcp_options(int socket) {
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  // A flow has no idle timeout. Probes keep middleboxes from forgetting it, and find a peer that is gone.
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 class HappyEyeballs final : public Operation {
@@ -38,11 +30,13 @@ class HappyEyeballs final : public Operation {
     const auto endpoints = permit_.endpoints();
     while (next_ < endpoints.size()) {
       const Endpoint endpoint = endpoints[next_++];
-      Fd socket = start_connecting(endpoint, permit_.destination().transport == policy::Transport::udp);
+      const bool udp = permit_.destination().transport == policy::Transport::udp;
+      Fd socket = start_connecting(endpoint, udp ? SOCK_DGRAM : SOCK_STREAM);
       if (!socket) {
         note_failure(endpoint, errno);
         continue;
       }
+      if (!udp) set_tcp_options(socket.get());
       const auto attempt =
           attempts_.insert(attempts_.end(), Connection{Watch(reactor_, std::move(socket)), endpoint});
       attempt->socket.when_writable([this, attempt] { on_answer(attempt); });
@@ -55,14 +49,8 @@ class HappyEyeballs final : public Operation {
   }
 
   void on_answer(std::list<Connection>::iterator attempt) {
-    // A server may accept, write and reset before we look. That is a connection, and the relay reads its end.
-    // So the question is not whether the socket has an error, but whether our SYN was acknowledged.
-    tcp_info info{};
-    socklen_t size = sizeof info;
-    if (getsockopt(attempt->socket.fd(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-        info.tcpi_bytes_acked == 0) {
-      const int error = get_option(attempt->socket.fd(), SOL_SOCKET, SO_ERROR);
-      note_failure(attempt->endpoint, error > 0 ? error : ECONNABORTED);
+    if (const int error = connect_error(attempt->socket.fd())) {
+      note_failure(attempt->endpoint, error);
       attempts_.erase(attempt);
       return start_next();
     }

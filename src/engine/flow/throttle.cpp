@@ -2,6 +2,12 @@
 
 namespace pvisor::engine {
 
+void Throttle::add(Pacer& pacer) {
+  if (std::ranges::find(pacers_, &pacer) != pacers_.end()) return;
+  settle(0);
+  pacers_.push_back(&pacer);
+}
+
 std::size_t Throttle::admit(std::size_t wanted, bool indivisible) {
   const Instant now = Clock::now();
   if (booked_ == 0) {

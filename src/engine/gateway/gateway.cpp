@@ -1,5 +1,6 @@
 #include "pvisor/engine/gateway/gateway.hpp"
 
+#include "key_filter.hpp"
 #include "model_call.hpp"
 #include "pvisor/url/url.hpp"
 
@@ -10,7 +11,6 @@ using control::ModelRoute;
 using control::Provider;
 
 constexpr std::size_t largest_request = std::size_t{32} << 20;
-constexpr std::array key_fields{"Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key"};
 
 /// In the shape that all three providers' SDKs show to their callers.
 HttpReply error_reply(unsigned status, const std::string& message) {
@@ -52,7 +52,7 @@ std::string model_of(std::string_view path, const Json& request) {
 
 class Gateway {
  public:
-  Gateway(record::Ledger& ledger, GatewayConfig setup) : ledger_(ledger), setup_(std::move(setup)) {}
+  Gateway(record::Ledger& ledger, GatewayConfig config) : ledger_(ledger), config_(std::move(config)) {}
 
   RequestPlan plan(HttpHead& head) const {
     if (!has_placeholder(head)) return error_reply(401, "use the API key that this run's environment holds");
@@ -78,7 +78,7 @@ class Gateway {
   bool has_placeholder(const HttpHead& head) const {
     return std::ranges::any_of(key_fields, [&](const char* name) {
       const std::string_view value = head.field(name).value_or("");
-      return is_secret(value.substr(value.rfind(' ') + 1), setup_.placeholder);
+      return is_secret(value.substr(value.rfind(' ') + 1), config_.placeholder);
     });
   }
 
@@ -87,42 +87,38 @@ class Gateway {
     const Json request = parse_bounded(body);
     const std::string model =
         model_of(provider == Provider::gemini || body.empty() ? head.target : "", request);
-    const auto route = std::ranges::find_if(setup_.routes, [&](const ModelRoute& candidate) {
+    const auto route = std::ranges::find_if(config_.routes, [&](const ModelRoute& candidate) {
       return candidate.provider == provider &&
              (candidate.matches(model) || (model.empty() && head.method == "GET"));
     });
-    if (route == setup_.routes.end()) {
+    if (route == config_.routes.end()) {
       return error_reply(404, fmt::format("no {} route is for the model '{}'; add one to [[gateway.routes]]",
                                           name_of(provider), model.substr(0, 200)));
     }
     const Url url = Url::parse(route->upstream).value();
-    auto call = std::make_unique<ModelCall>(ledger_, setup_, *kept_, *route, head, model, body);
+    FilterChain filters;
+    filters.push_back(std::make_unique<KeyFilter>(*route));
+    filters.push_back(std::make_unique<ModelCall>(ledger_, config_, *kept_, *route, head, model, body));
 
     // Nothing that the workload sent has a say in where the key goes.
     head.target = upstream_path(provider, url.path, head.target);
-    for (const char* name : {"Connection", "Forwarded", "X-Forwarded-Host", "Range"}) head.remove(name);
-    for (const char* name : key_fields) head.remove(name);
+    for (const char* name : {"Connection", "Forwarded", "X-Forwarded-Host"}) head.remove(name);
     head.set("Host", url.authority);
-    head.set("Accept-Encoding", "identity");
-    if (!route->api_key.empty()) {
-      head.set(key_fields.at(static_cast<std::size_t>(provider)),
-               (provider == Provider::openai ? "Bearer " : "") + route->api_key);
-    }
     const policy::Rule grant{
         policy::Pattern::of(url.host.value()), {url.port}, {}, route->allow_private_ips, route->origin};
-    return Forward{{{url.host.value(), url.port}, grant, {}, true}, url.tls, std::move(call)};
+    return Forward{{{url.host.value(), url.port}, grant, {}, true}, url.tls, std::move(filters)};
   }
 
   record::Ledger& ledger_;
-  GatewayConfig setup_;
+  GatewayConfig config_;
   /// For what the calls under way keep for the record. Past it, they pass whole and are kept in part.
   std::unique_ptr<Budget> kept_ = std::make_unique<Budget>(std::size_t{128} << 20);
 };
 
 }  // namespace
 
-HttpService make_gateway(record::Ledger& ledger, GatewayConfig setup) {
-  return [gateway = std::make_shared<Gateway>(ledger, std::move(setup))](HttpHead& head) {
+RequestHandler make_gateway(record::Ledger& ledger, GatewayConfig config) {
+  return [gateway = std::make_shared<Gateway>(ledger, std::move(config))](HttpHead& head) {
     return gateway->plan(head);
   };
 }

@@ -1,53 +1,45 @@
 #pragma once
 
-#include "exchange.hpp"
+#include "origin_connection.hpp"
+#include "pvisor/engine/http/exchange.hpp"
 #include "pvisor/engine/http/server.hpp"
-#include "pvisor/stream/progress.hpp"
+#include "pvisor/event/task_set.hpp"
 
 namespace pvisor::engine {
 
-/// One client's connection: one request at a time, each to wherever the service sends it.
-///
-/// Every event leads to `advance`, which moves what can be moved. Neither side is read while the other has a
-/// window's worth waiting.
-class HttpConnection final : HttpReader::Handler {
- public:
-  HttpConnection(HttpServer& server, Fd client, Callback leave);
+/// What the clients of one HTTP service share.
+struct HttpServer {
+  FlowContext& context;
+  Dialer& dialer;
+  TrustStore& trust;
+  RequestHandler handler;
+  TaskSet<OriginConnection> origins{context.reactor};
+};
 
-  void cancel_pending_tunnel();
+/// One client's connection: one request at a time, each to wherever the handler sends it. It does no I/O. One
+/// pump joins it to the client, and another to the origin.
+class HttpConnection final : public Operation,
+                             MemoryStream::Peer,
+                             HttpReader::Handler,
+                             Pump::Observer,
+                             FlowTable::Member {
+ public:
+  HttpConnection(HttpServer& server, Stream& client, Callback done);
+  ~HttpConnection() override;
 
  private:
-  HttpReader::Next on_head(HttpHead& head) override;
-  void on_body(Bytes piece) override;
-  bool on_end() override;
+  /// Passes on what the origin does.
+  struct OriginSide final : OriginConnection::Owner {
+    explicit OriginSide(HttpConnection& owner) : connection(owner) {}
 
-  void forward(Forward plan, HttpHead head);
-  void open_tunnel(DialRequest request);
-  void on_opened(Opened opened, const policy::Destination& destination, bool tls);
-  void on_notice(Upstream::Notice notice);
+    std::size_t on_data(Bytes data) override { return connection.on_response_data(data); }
+    void on_finished() override { connection.on_origin_finished(); }
+    void on_sent() override { connection.stream_.flush(); }
+    bool is_full() const override { return !connection.stream_.output.empty(); }
+    void on_origin_failed(const std::string& why) override { connection.on_origin_failed(why); }
 
-  void advance();
-  bool wants_input() const;
-  bool read_client();
-  void take_input(Bytes data);
-  bool write_origin();
-  bool read_origin();
-  void conclude_exchange(Bytes rest);
-  bool write_client();
-
-  void reply(const HttpReply& answer);
-  void fail_exchange(const std::string& why);
-  void become_tunnel(std::unique_ptr<Upstream> upstream);
-  void close_when_delivered();
-  void close(bool reset);
-
-  HttpServer& server_;
-  Watch client_;
-  Callback leave_;
-  Budget::Charge charge_;
-  HttpReader reader_{HttpReader::Side::requests, *this};
-  ByteQueue unread_;  // Came after the request in hand.
-  ByteQueue to_client_;
+    HttpConnection& connection;
+  };
 
   struct Buffering {
     BufferBody plan;
@@ -55,24 +47,67 @@ class HttpConnection final : HttpReader::Handler {
     std::size_t head_size;
     std::string body;
   };
+
+  enum class State {
+    serving,
+    tunnelling,  ///< The connection becomes a tunnel, once the client has our last response.
+    closing,     ///< Nothing more is served.
+  };
+
+  // From the client.
+  std::size_t on_data(Bytes data) override;
+  void on_finished() override;
+  void on_sent() override;
+  std::size_t unforwarded() const override;
+  void on_ended(Pump::Outcome outcome) override;
+  void on_workload_exit() override;
+  bool wants_input() const;
+
+  // The requests in that.
+  HttpReader::Next on_head(HttpHead& head) override;
+  void on_body(Bytes piece) override;
+  bool on_end() override;
+
+  void forward(Forward plan, HttpHead head);
+  void dial(DialRequest request, bool tls);
+  void on_dialled(Dialled dialled, const policy::Destination& destination, bool tls);
+
+  // From the origin.
+  std::size_t on_response_data(Bytes data);
+  void on_origin_finished();
+  void on_origin_failed(const std::string& why);
+  void conclude_exchange(bool origin_said_more);
+  void fail_exchange(const std::string& why);
+
+  void reply(const HttpReply& answer);
+  void start_tunnel();
+  void close_origin(bool reset = false);
+  void stop_serving();
+  void close_if_lingering();
+  void flush();
+
+  HttpServer& server_;
+  Stream& client_;
+  Callback done_;
+  Budget::Charge charge_;
+  HttpReader reader_{HttpReader::Side::requests, *this};
+  MemoryStream stream_;
+  State state_ = State::serving;
+  bool client_finished_ = false;
+
   std::optional<Buffering> buffering_;
   std::optional<Exchange> exchange_;
   Pending dial_;
-  std::optional<Origin> origin_;
-  Pending tunnel_;
-
-  bool client_readable_ = true;
-  bool origin_readable_ = false;
-  bool origin_writable_ = true;
+  Instant dial_start_;
+  OriginSide origin_side_{*this};
+  OriginConnection* origin_ = nullptr;
   bool origin_is_reused_ = false;
   bool responded_ = false;
-  bool closing_ = false;      // Nothing more is served; the connection ends when `to_client_` is sent.
-  bool failing_ = false;      // Likewise, and then with a reset.
-  bool client_gone_ = false;  // Only what it sent still matters.
-  bool origin_was_reset_ = false;
-  Progress progress_;
-  Timer deadline_;
-  Lifetime lifetime_;
+
+  Pump pump_;
+  std::optional<UpstreamStream> tunnel_server_;
+  std::optional<Relay> tunnel_;
+  Timer timer_;
 };
 
 }  // namespace pvisor::engine

@@ -1,4 +1,4 @@
-#include "exchange.hpp"
+#include "pvisor/engine/http/exchange.hpp"
 
 #include "framing.hpp"
 
@@ -6,19 +6,21 @@ namespace pvisor::engine {
 
 using Next = HttpReader::Next;
 
-Exchange::Exchange(HttpHead request, std::unique_ptr<ResponseFilter> tap, ByteQueue& to_client)
+Exchange::Exchange(HttpHead request, FilterChain filters, ByteQueue& to_client)
     : to_client_(to_client),
-      tap_(std::move(tap)),
+      filters_(std::move(filters)),
       is_head_request_(request.method == "HEAD"),
       asked_upgrade_(request.upgrade),
       client_is_1_1_(request.version_1_1),
       client_keeps_alive_(request.keep_alive),
-      request_chunked_(request.chunked) {
+      request_chunked_(request.chunked),
+      request_has_body_(request.chunked || request.length.value_or(0) > 0) {
   const std::string host(request.field("Host").value_or(""));  // The client may have named it in Connection.
   request.version_1_1 = true;
   renew_hop_fields(request);
   request.remove("Host");
   request.fields.insert(request.fields.begin(), {"Host", host});
+  for (const auto& filter : filters_) filter->on_request_head(request);
   to_origin.append(as_bytes(request.serialize()));
 }
 
@@ -42,13 +44,15 @@ void Exchange::origin_closed() {
 }
 
 void Exchange::note_failure(const HttpReply& reply) {
-  if (tap_) tap_->on_failure(reply);
+  for (const auto& filter : filters_) filter->on_failure(reply);
 }
 
 Next Exchange::on_head(HttpHead& head) {
   head.upgrade = head.status == 101;
   const bool interim = head.status < 200 && !head.upgrade;
-  if ((head.upgrade && !asked_upgrade_) || (tap_ && !tap_->on_head(head))) {
+  bool may_pass = !head.upgrade || asked_upgrade_;
+  for (const auto& filter : filters_) may_pass &= filter->on_response_head(head);
+  if (!may_pass) {
     state_ = State::broken;
     return Next::stop;
   }
@@ -71,13 +75,20 @@ Next Exchange::on_head(HttpHead& head) {
 }
 
 void Exchange::on_body(Bytes piece) {
-  if (tap_) return append_body(to_client_, tap_->on_body(as_text(piece)), response_chunked_);
-  append_body(to_client_, as_text(piece), response_chunked_);
+  if (filters_.empty()) return append_body(to_client_, as_text(piece), response_chunked_);
+  std::string text(as_text(piece));
+  for (const auto& filter : filters_) text = filter->on_response_body(std::move(text));
+  append_body(to_client_, text, response_chunked_);
 }
 
 bool Exchange::on_end() {
   if (state_ != State::in_body) return true;  // That was an interim response.
-  if (tap_) append_body(to_client_, tap_->on_end(), response_chunked_);
+  std::string held_back;
+  for (const auto& filter : filters_) {
+    held_back = filter->on_response_body(std::move(held_back));
+    held_back += filter->on_response_end();
+  }
+  append_body(to_client_, held_back, response_chunked_);
   append_end(to_client_, response_chunked_);
   state_ = State::complete;
   return false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pvisor/engine/http/service.hpp"
+#include "pvisor/engine/http/handler.hpp"
 
 /// How a message is written out again. We always frame it ourselves, so no two parsers can disagree about it.
 namespace pvisor::engine {

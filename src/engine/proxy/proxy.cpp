@@ -11,16 +11,16 @@ struct Proxy {
   record::Ledger& ledger;
   std::string authorization;
   std::uint16_t own_port;
-  HttpService own_service;
+  RequestHandler own_handler;
 
   RequestPlan operator()(HttpHead& head) const {
     const bool connect = head.method == "CONNECT";
     const auto url = connect ? Url::parse_authority(head.target) : Url::parse(head.target);
     const bool to_self =
         url ? url->host == policy::Host(loopback_v4) && url->port == own_port : head.target.starts_with('/');
-    if (to_self && !connect && own_service) {
+    if (to_self && !connect && own_handler) {
       if (url) head.target = url->path;
-      return own_service(head);
+      return own_handler(head);
     }
     if (!is_secret(head.field("Proxy-Authorization").value_or(""), authorization)) {
       HttpReply reply = text_reply(407, "this proxy serves one run; use the address in its HTTP_PROXY");
@@ -53,10 +53,10 @@ struct Proxy {
 
 }  // namespace
 
-HttpService make_proxy(record::Ledger& ledger, std::string_view password, std::uint16_t own_port,
-                       HttpService own_service) {
+RequestHandler make_proxy(record::Ledger& ledger, std::string_view password, std::uint16_t own_port,
+                          RequestHandler own_handler) {
   return Proxy{ledger, basic_authorization("pvisor:" + std::string(password)), own_port,
-               std::move(own_service)};
+               std::move(own_handler)};
 }
 
 }  // namespace pvisor::engine

@@ -84,9 +84,13 @@ CachingResolver::~CachingResolver() = default;
 
 void CachingResolver::configure(control::ResolverSettings settings) {
   settings_ = std::move(settings);
-  hosts_.reset();
   kept_.clear();
-  resolver_.configure({settings_.servers, {}, settings_.timeout_seconds, settings_.attempts});
+  resolver_.configure(settings_);
+}
+
+void CachingResolver::set_hosts_file(std::string content) {
+  hosts_file_ = std::move(content);
+  hosts_.reset();
 }
 
 const Lookup* CachingResolver::known(const policy::Host& name) {
@@ -94,7 +98,7 @@ const Lookup* CachingResolver::known(const policy::Host& name) {
   if (name.is_localhost()) return &loopback;
   if (!hosts_) {
     hosts_.emplace();
-    for (const auto& [host, address] : control::parse_hosts_file(std::exchange(settings_.hosts_file, {}))) {
+    for (const auto& [host, address] : control::parse_hosts_file(std::exchange(hosts_file_, {}))) {
       hosts_->try_emplace(host, Lookup{Lookup::Status::found}).first->second.addresses.push_back(address);
     }
   }

@@ -1,30 +1,32 @@
-#include "pvisor/engine/stack/datagram_session.hpp"
+#include "datagram_session.hpp"
 
 namespace pvisor::engine {
 
-DatagramSession::DatagramSession(Egress& egress, const Endpoint& destination, Guest guest, Callback leave)
-    : egress_(egress),
+DatagramSession::DatagramSession(FlowContext& context, Dispatcher& dispatcher, const Endpoint& destination,
+                                 Guest guest, Callback leave)
+    : Member(context.flows),
+      context_(context),
       guest_(std::move(guest)),
       leave_(std::move(leave)),
-      charge_(egress.budget()),
-      expiry_(egress.reactor()) {
-  dial_ = egress.dial(destination, policy::Transport::udp,
-                      [this](Opened opened) { on_opened(std::move(opened)); });
+      charge_(context.budget),
+      expiry_(context.reactor) {
+  dial_ = dispatcher.open_udp(destination, [this](Dialled dialled) { on_dialled(std::move(dialled)); });
 }
 
-void DatagramSession::on_opened(Opened opened) {
-  if (!opened.upstream) {
+void DatagramSession::on_workload_exit() {
+  if (upstream_ && queue_.empty()) end();
+}
+
+void DatagramSession::on_dialled(Dialled dialled) {
+  if (!dialled.upstream) {
     refused_ = true;
     queue_.clear();
     charge_.set(0);
     guest_.refuse();
     return expiry_.start(std::chrono::seconds(2), [this] { end(); });
   }
-  upstream_ = std::move(opened.upstream);
-  upstream_->on_notice([this](Upstream::Notice notice) {
-    exited_ = true;
-    if (notice == Upstream::Notice::cut || queue_.empty()) end();
-  });
+  upstream_ = std::move(dialled.upstream);
+  upstream_->on_cut = [this] { end(); };
   expire_when_idle();
   upstream_->when_readable([this] { receive(); });
   flush();
@@ -34,8 +36,8 @@ void DatagramSession::send(Bytes datagram) {
   if (refused_) return guest_.refuse();
   last_active_ = Clock::now();
   if (upstream_ && queue_.empty() && try_send(datagram)) return;
-  if (queue_.size() >= most_queued || charge_.get() + datagram.size() > egress_.budget().window()) {
-    ++egress_.ledger().counters().dropped_packets;
+  if (queue_.size() >= most_queued || charge_.get() + datagram.size() > context_.budget.window()) {
+    ++context_.ledger.counters().dropped_packets;
     return;
   }
   queue_.emplace_back(datagram.begin(), datagram.end());
@@ -50,7 +52,7 @@ bool DatagramSession::try_send(Bytes datagram) {
   }
   last_active_ = Clock::now();
   if (sent.error == ECONNREFUSED) guest_.refuse();
-  if (sent.error != 0) ++egress_.ledger().counters().dropped_packets;
+  if (sent.error != 0) ++context_.ledger.counters().dropped_packets;
   return true;
 }
 
@@ -58,7 +60,7 @@ void DatagramSession::flush() {
   for (; !queue_.empty() && try_send(queue_.front()); queue_.pop_front()) {
     charge_.set(charge_.get() - queue_.front().size());
   }
-  if (exited_ && queue_.empty()) end();
+  if (context_.flows.finishing() && queue_.empty()) end();
 }
 
 void DatagramSession::receive() {
@@ -74,7 +76,7 @@ void DatagramSession::receive() {
 }
 
 void DatagramSession::expire_when_idle() {
-  const Duration left = last_active_ + egress_.limits().udp_idle - Clock::now();
+  const Duration left = last_active_ + context_.limits.udp_idle - Clock::now();
   if (left <= Duration::zero()) return end();
   expiry_.start(left, [this] { expire_when_idle(); });
 }

@@ -2,27 +2,30 @@
 
 #include <fmt/core.h>
 
-#include "flows.hpp"
-#include "pvisor/engine/stack/datagram_session.hpp"
+#include "datagram_session.hpp"
+#include "tcp_flows.hpp"
 
 namespace pvisor::engine {
 
 class NetworkStack::Impl final : public Link::Receiver {
  public:
-  Impl(Egress& egress, std::unique_ptr<Link> link, Options options)
-      : egress_(egress),
+  Impl(FlowContext& context, Dispatcher& dispatcher, Nameserver& nameserver, std::unique_ptr<Link> link,
+       Options options)
+      : context_(context),
+        dispatcher_(dispatcher),
+        nameserver_(nameserver),
         link_(std::move(link)),
         options_(std::move(options)),
-        flows_(egress, *link_, options_.mtu, [this](const Segment& segment) {
+        flows_(context, dispatcher, *link_, options_.mtu, [this](const Segment& segment) {
           send(Headers::tcp(segment, segment.payload.size()), segment.payload);
         }) {
     link_->start(*this);
   }
 
-  void wind_down() {
+  void workload_exited() {
     // The bound is for a guest that goes on sending. It is more than a tun device queues.
     for (int turn = 0; turn < 512 && link_->read_turn();) ++turn;
-    flows_.stop_opening();
+    flows_.workload_exited();
   }
 
  private:
@@ -46,7 +49,7 @@ class NetworkStack::Impl final : public Link::Receiver {
   }
 
   void on_turn_ended() override { flows_.end_turn(); }
-  void on_unsupported() override { ++egress_.ledger().counters().unsupported_packets; }
+  void on_unsupported() override { ++context_.ledger.counters().unsupported_packets; }
   void on_relief() override { flows_.on_relief(); }
   void on_hang_up() override {
     flows_.guest_vanished();
@@ -56,21 +59,24 @@ class NetworkStack::Impl final : public Link::Receiver {
   void refuse(const Ipv4Packet& packet, std::string what) {
     on_unsupported();
     if (!deserves_error(packet)) return;
-    const policy::Host* name = egress_.nameserver().name_at(packet.destination);
-    egress_.ledger().log({.kind = record::Event::Kind::packet,
-                          .host = name != nullptr ? name->to_string() : packet.destination.to_string(),
-                          .verdict = record::Event::Outcome::denied,
-                          .reason = Reason::unsupported_protocol,
-                          .detail = std::move(what)});
+    const policy::Host* name = nameserver_.name_at(packet.destination);
+    context_.ledger.decide({.kind = record::Event::Kind::packet,
+                            .host = name != nullptr ? name->to_string() : packet.destination.to_string(),
+                            .verdict = record::Event::Outcome::denied,
+                            .reason = Reason::unsupported_protocol,
+                            .detail = std::move(what)});
     send_unreachable(Unreachable::prohibited, quotation_of(packet));
   }
 
   void on_datagram(const Ipv4Packet& packet, const Datagram& datagram) {
     const Route route = datagram.route;
     const auto deliver = [this, back = route.reversed()](Bytes payload) { send_datagram(back, payload); };
-    if (!deserves_error(packet)) return on_unsupported();  // Multicast or broadcast.
+    if (!deserves_error(packet)) {  // Multicast or broadcast.
+      on_unsupported();
+      return dispatcher_.note_refused_udp(route.destination);
+    }
     if (route.destination.port == guest_network::dns_port) {
-      if (!egress_.nameserver().answer(datagram.payload, true, lifetime_.guard(deliver))) on_unsupported();
+      if (!nameserver_.answer(datagram.payload, true, lifetime_.guard(deliver))) on_unsupported();
       return;
     }
     auto session = sessions_.find(route);
@@ -80,24 +86,24 @@ class NetworkStack::Impl final : public Link::Receiver {
         send_unreachable(Unreachable::port, quotation);
       };
       // Refused sessions linger without holding a flow's slot, so they need a bound of their own.
-      if (sessions_.size() >= 2 * egress_.limits().flows) {
-        ++egress_.ledger().counters().dropped_packets;
+      if (sessions_.size() >= 2 * context_.limits.flows) {
+        ++context_.ledger.counters().dropped_packets;
         return refuse();
       }
       const auto leave = [this, route] {
-        egress_.reactor().post(lifetime_.guard([this, route] { sessions_.erase(route); }));
+        context_.reactor.post(lifetime_.guard([this, route] { sessions_.erase(route); }));
       };
-      session =
-          sessions_
-              .try_emplace(route, egress_, route.destination, DatagramSession::Guest{deliver, refuse}, leave)
-              .first;
+      session = sessions_
+                    .try_emplace(route, context_, dispatcher_, route.destination,
+                                 DatagramSession::Guest{deliver, refuse}, leave)
+                    .first;
     }
     session->second.send(datagram.payload);
   }
 
   void send_datagram(const Route& route, Bytes payload) {
     if (ipv4_header_size + udp_header_size + payload.size() > options_.mtu) {
-      ++egress_.ledger().counters().dropped_packets;
+      ++context_.ledger.counters().dropped_packets;
       return;
     }
     send(Headers::udp(route, payload.size()), payload);
@@ -110,21 +116,24 @@ class NetworkStack::Impl final : public Link::Receiver {
 
   void send(const Headers& headers, Bytes payload) {
     if (options_.capture) options_.capture(headers.bytes(), payload);
-    if (!link_->send(headers, payload)) ++egress_.ledger().counters().dropped_packets;
+    if (!link_->send(headers, payload)) ++context_.ledger.counters().dropped_packets;
   }
 
-  Egress& egress_;
+  FlowContext& context_;
+  Dispatcher& dispatcher_;
+  Nameserver& nameserver_;
   std::unique_ptr<Link> link_;
   Options options_;
-  Flows flows_;
+  TcpFlows flows_;
   std::unordered_map<Route, DatagramSession, RouteHash> sessions_;
   Lifetime lifetime_;
 };
 
-NetworkStack::NetworkStack(Egress& egress, std::unique_ptr<Link> link, Options options)
-    : impl_(std::make_unique<Impl>(egress, std::move(link), std::move(options))) {}
+NetworkStack::NetworkStack(FlowContext& context, Dispatcher& dispatcher, Nameserver& nameserver,
+                           std::unique_ptr<Link> link, Options options)
+    : impl_(std::make_unique<Impl>(context, dispatcher, nameserver, std::move(link), std::move(options))) {}
 NetworkStack::~NetworkStack() = default;
 
-void NetworkStack::wind_down() { impl_->wind_down(); }
+void NetworkStack::workload_exited() { impl_->workload_exited(); }
 
 }  // namespace pvisor::engine

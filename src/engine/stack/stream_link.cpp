@@ -28,7 +28,7 @@ class StreamLink final : public Link {
 
   bool read_turn() override {
     if (!socket_) return false;
-    const MutableBytes buffer = turn_buffer(reactor_);
+    const MutableBytes buffer = turn_buffer();
     const std::size_t carried = partial_.size();
     std::copy(partial_.begin(), partial_.end(), buffer.begin());
     const ssize_t size = recv(socket_.fd(), buffer.data() + carried, buffer.size() - largest_frame, 0);

@@ -13,6 +13,10 @@ extern "C" void tcp_timer_needed() {}
 
 namespace pvisor::engine {
 
+// This file reads and writes fields of tcp_pcb, and lwIP's lists. Its public interface has one clock, one
+// list and fixed limits on retries for all connections, so a packet's cost would grow with their number, and
+// a paused VM would lose its flows. Check each use against the source before changing the version.
+static_assert(LWIP_VERSION_MAJOR == 2 && LWIP_VERSION_MINOR == 2 && LWIP_VERSION_REVISION == 1);
 static_assert(TCP_MSS + ipv4_header_size + tcp_header_size == guest_network::largest_mtu);
 static_assert(TCP_WND <= Budget::largest_window && TCP_WND <= (0xffffU << TCP_RCV_SCALE));
 static_assert(TCP_SND_BUF >= Budget::largest_window + Block::bulk_size);
@@ -219,20 +223,21 @@ std::size_t Tcp::room() const {
   return room >= std::min<std::size_t>(guest_mss_, largest_guest_window_ / 2) ? room : 0;
 }
 
-void Tcp::write(Block block, std::size_t size, bool last) {
+void Tcp::write(Bytes data, Block* block, bool last) {
   if (closed()) return;
+  const std::size_t size = data.size();
   // A few bytes are copied, so that they don't pin a whole block.
-  const bool lend = size >= block.capacity() / 4;
+  const bool lend = block != nullptr && size >= block->capacity() / 4;
   const Turn turn(*this);
-  for (Bytes rest = block.first(size); !rest.empty();) {
+  for (Bytes rest = data; !rest.empty();) {
     const auto part = static_cast<u16_t>(std::min<std::size_t>(rest.size(), TCP_MSS));
     if (tcp_write(pcb_, rest.data(), part, lend ? 0 : TCP_WRITE_FLAG_COPY) != ERR_OK) return tcp_abort(pcb_);
     rest = rest.subspan(part);
   }
   written_ += size;
   if (lend) {
-    lent_slack_ += block.capacity() - size;
-    lent_.push_back({std::move(block), size, written_});
+    lent_slack_ += block->capacity() - size;
+    lent_.push_back({std::move(*block), size, written_});
   }
   if (!last) tcp_output(pcb_);
 }
@@ -280,10 +285,14 @@ void Tcp::acknowledge() {
   tcp_send_empty_ack(pcb_);
 }
 
+/// Not a keepalive, which Linux answers for a closed socket for another minute. A SYN in the window gets a
+/// challenge ACK from a live one (RFC 5961), and a reset from one that only waits for our FIN.
 void Tcp::probe() {
-  if (closed()) return;
-  const Turn turn(*this);
-  tcp_keepalive(pcb_);
+  if (closed() || pcb_->state == SYN_RCVD) return;
+  owner_.transmit({.route = route_.reversed(),
+                   .sequence = pcb_->snd_nxt,
+                   .acknowledged = acknowledged_,
+                   .flags = Segment::syn | Segment::ack});
 }
 
 bool Tcp::awaits_guest() const { return !closed() && (pcb_->unacked != nullptr || pcb_->unsent != nullptr); }

@@ -13,7 +13,7 @@ namespace pvisor::engine {
 /// The router's end of one TCP connection, in lwIP. Nothing else sees lwIP.
 ///
 /// lwIP's state is global, and its lists are linear. So a connection is on them only while it is being worked
-/// on, and then alone: no run can meet another's, and the cost of a packet doesn't grow with their number.
+/// on, and then alone: the cost of a packet doesn't grow with their number.
 class Tcp {
  public:
   /// Called from inside lwIP. Each takes a note and leaves.
@@ -38,8 +38,9 @@ class Tcp {
 
   /// How much `write` can send at once. What can't be sent yet stays in the upstream's socket.
   std::size_t room() const;
-  /// The `last` write waits for `finish`, to carry the FIN.
-  void write(Block block, std::size_t size, bool last);
+  /// If `data` starts a `block`, that may be taken, to spare a copy. The `last` write waits for `finish`, to
+  /// carry the FIN.
+  void write(Bytes data, Block* block, bool last);
   void finish();
   void reset();
 
@@ -50,7 +51,7 @@ class Tcp {
   void acknowledge();
   /// Data that no ACK has covered yet.
   std::size_t unacknowledged_input() const;
-  /// A guest that has forgotten the connection answers this with a reset.
+  /// A guest whose process has closed the connection answers this with a reset, and any other with an ACK.
   void probe();
 
   static constexpr std::chrono::milliseconds tick_interval{100};

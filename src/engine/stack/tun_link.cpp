@@ -23,7 +23,7 @@ struct OffloadHeader {
 
 class TunLink final : public Link {
  public:
-  TunLink(Reactor& reactor, Fd device) : reactor_(reactor), device_(reactor, std::move(device)) {
+  TunLink(Reactor& reactor, Fd device) : device_(reactor, std::move(device)) {
     set_nonblocking(device_.fd());
   }
 
@@ -36,7 +36,7 @@ class TunLink final : public Link {
     if (!device_) return false;
     constexpr int most_packets = 64;
     int error = 0;
-    MutableBytes space = turn_buffer(reactor_);
+    MutableBytes space = turn_buffer();
     for (int packets = 0; packets < most_packets && space.size() >= largest_frame; ++packets) {
       const ssize_t size = read(device_.fd(), space.data(), largest_frame);
       if (size <= 0) {
@@ -80,7 +80,6 @@ class TunLink final : public Link {
   bool congested() const override { return false; }
 
  private:
-  Reactor& reactor_;
   Watch device_;
   Receiver* receiver_ = nullptr;
 };

@@ -61,9 +61,7 @@ Strings bypass_targets(std::string_view list) {
 control::ResolverSettings read_resolver_settings() {
   struct __res_state state {};
   check(res_ninit(&state), "read /etc/resolv.conf");
-  control::ResolverSettings settings{.timeout_seconds = std::max(state.retrans, 1),
-                                     .attempts = state.retry,
-                                     .hosts_file = read_file_if_any("/etc/hosts")};
+  control::ResolverSettings settings{.timeout_seconds = std::max(state.retrans, 1), .attempts = state.retry};
   for (int i = 0; i < state.nscount; ++i) {
     // glibc keeps an IPv6 server in the second list, and leaves a blank in the first.
     const void* address = &state.nsaddr_list[i];

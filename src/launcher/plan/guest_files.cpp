@@ -25,7 +25,7 @@ std::string guest_hosts(const control::RunSpec& spec) {
   };
   std::string text = "127.0.0.1 localhost\n::1 localhost\n";
   if (!is_the_hosts(hostname)) text += fmt::format("127.0.0.1 {}\n", hostname);
-  for (const auto& [name, address] : control::parse_hosts_file(spec.resolver.hosts_file)) {
+  for (const auto& [name, address] : control::parse_hosts_file(read_file_if_any("/etc/hosts"))) {
     if (address.is_loopback() && name != "localhost" && name != hostname && !is_the_hosts(name))
       text += fmt::format("{} {}\n", address.to_string(), name);
   }

@@ -52,6 +52,7 @@ void Run::start(record::Driver driver) {
 }
 
 void Run::begin() {
+  engine_.channel->send(Kind::set_hosts_file, read_file_if_any("/etc/hosts"));
   settle();
   if (lost_) fail("{}; run the command again", *lost_);
   recorder_.save_first();

@@ -109,7 +109,8 @@ Fd confine_workload(Isolation isolation) {
     enter_landlock_domain();
   }
   // Without the second flag, a signal could make a call start again after the supervisor had carried it out.
-  Fd listener(program.load(SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV));
+  Fd listener(
+      program.compile().load(SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV));
   if (!listener && errno == EBUSY)
     fail("this process is under a seccomp supervisor already, such as another pvisor, and cannot have two");
   if (!listener && errno == EINVAL) fail("this kernel's seccomp is too old; pvisor needs Linux 6.1 or later");

@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "published_ports.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/control/protocol.hpp"
 #include "pvisor/event/channel.hpp"
@@ -14,6 +13,7 @@
 #include "pvisor/policy/judge.hpp"
 #include "pvisor/record/run_record.hpp"
 #include "pvisor/sandbox/network/interfaces.hpp"
+#include "pvisor/sandbox/network/port_forwarder.hpp"
 #include "pvisor/sandbox/supervisor/supervisor.hpp"
 
 namespace pvisor::sandbox {
@@ -54,7 +54,7 @@ class Init {
       : job_(job),
         host_network_(network_of(launcher.get())),
         launcher_(reactor_, std::move(launcher)),
-        published_(reactor_) {}
+        published_(reactor_, PortForwarder::WorkloadIs::server) {}
 
   int run() {
     try {
@@ -177,13 +177,15 @@ class Init {
         return;
       case InitKind::kill:
         killed_ = true;
-        published_.give_up();
+        published_.abort();
         return signal_workload(SIGKILL);
       case InitKind::set_policy:
         judge_.emplace(control::decode<policy::Policy>(message.body));
         return;
       case InitKind::publish:
-        return published_.add(message.take_descriptor(), static_cast<std::uint16_t>(number));
+        return published_.add(message.take_descriptor(),
+                              {{loopback_v4, static_cast<std::uint16_t>(number)},
+                               {loopback_v6(), static_cast<std::uint16_t>(number)}});
       default:
         return;
     }
@@ -233,7 +235,7 @@ class Init {
   Watch mounts_;
   std::optional<policy::Judge> judge_;
   Pending supervisor_;
-  PublishedPorts published_;
+  PortForwarder published_;
   pid_t child_ = 0;
   bool killed_ = false;
   InitKind failure_ = InitKind::failed;

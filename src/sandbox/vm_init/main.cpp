@@ -1,13 +1,10 @@
-#include <list>
 
 #include "guest_config.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/event/listener.hpp"
-#include "pvisor/event/task_set.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/sockets.hpp"
 #include "pvisor/sandbox/network/interfaces.hpp"
-#include "pvisor/stream/splice.hpp"
+#include "pvisor/sandbox/network/port_forwarder.hpp"
 
 namespace pvisor::sandbox {
 namespace {
@@ -42,15 +39,11 @@ int serve() {
     if (config.start.mtu != 0) configure_guest_interface("eth0", config.start.mtu);
 
     // The router's address stands for the host's loopback.
-    TaskSet<Splice> splices(reactor);
-    std::list<Listener> listeners;
+    PortForwarder forwarder(reactor, PortForwarder::WorkloadIs::client);
     for (const std::uint16_t port : config.host_ports) {
       for (const IpAddress address : {loopback_v4, loopback_v6()}) {
-        Fd socket = listen_on({address, port});
-        if (!socket) continue;
-        listeners.emplace_back(reactor, std::move(socket), [&, port](Fd client) {
-          splices.add(reactor, std::move(client), std::vector<Endpoint>{{guest_network::router, port}});
-        });
+        if (Fd socket = listen_on({address, port}))
+          forwarder.add(std::move(socket), {{guest_network::router, port}});
       }
     }
     run_command(reactor, host, config);

@@ -1,38 +1,38 @@
 #pragma once
 
-#include <functional>
-
 #include "pvisor/control/protocol.hpp"
-#include "pvisor/engine/egress/egress.hpp"
-#include "pvisor/event/task_set.hpp"
+#include "pvisor/engine/dispatch/core.hpp"
+#include "pvisor/event/channel.hpp"
 
 namespace pvisor::engine {
 
-/// Serves launchers, a run to each. Runs share the reactor and nothing else.
+class EngineRun;
+
+/// Serves one launcher, and so one run. Each has a process to itself.
 class Engine {
  public:
-  struct Surroundings {
+  struct Dependencies {
     control::Greeting greeting;
-    std::function<Egress::Outside()> outside;
+    std::function<HostNetwork()> host_network;
     std::function<void(const std::string& run_id, const record::Event&)> on_event = [](auto&&...) {};
-    /// The last launcher has gone.
-    Callback on_idle = [] {};
+    /// The launcher has gone, or has been told all that it will be.
+    Callback on_done = [] {};
   };
 
-  Engine(Reactor& reactor, Surroundings surroundings);
+  Engine(Reactor& reactor, Fd launcher, Dependencies dependencies);
   ~Engine();
 
-  void serve(Fd launcher);
-  /// Ends every run, and gives each launcher what it needs to finish its record.
-  void stop();
+  /// Ends the run, and gives the launcher what it needs to finish its record.
+  void stop(std::string_view why);
 
  private:
-  class Client;
+  void on_message(Message message);
 
   Reactor& reactor_;
-  Surroundings surroundings_;
-  std::size_t connected_ = 0;
-  TaskSet<Client> clients_;
+  Dependencies dependencies_;
+  Channel channel_;
+  bool greeted_ = false;
+  std::unique_ptr<EngineRun> run_;
 };
 
 }  // namespace pvisor::engine

@@ -1,27 +1,12 @@
 #pragma once
 
 #include "pvisor/engine/dns/nameserver.hpp"
-#include "pvisor/event/reactor.hpp"
+#include "pvisor/engine/flow/service.hpp"
 
 namespace pvisor::engine {
 
-/// Serves DNS over one stream: each message behind a 2-byte length. It answers one query at a time and reads
-/// no more until the reply has gone, so a client that never reads holds one reply.
-class DnsStream : public Operation {
- public:
-  DnsStream(Reactor& reactor, Nameserver& nameserver, Fd socket, Callback leave);
-
- private:
-  void read();
-  void answer_next();
-  void write();
-
-  Nameserver& nameserver_;
-  Watch socket_;
-  Callback leave_;
-  ByteQueue input_;
-  ByteQueue output_;
-  Lifetime lifetime_;
-};
+/// DNS over TCP: each message behind a 2-byte length. It answers one query at a time and reads no more until
+/// the reply has gone, so a client that never reads holds one reply.
+Service make_dns_service(FlowContext& context, Nameserver& nameserver);
 
 }  // namespace pvisor::engine

@@ -14,32 +14,44 @@ class Nameserver {
  public:
   using Reply = std::function<void(Bytes)>;
 
-  Nameserver(Gate& gate, record::Ledger& ledger, const Limits& limits, control::DnsAnswers answers);
+  Nameserver(Gate& gate, const policy::Judge& judge, record::Ledger& ledger, const Limits& limits,
+             control::DnsAnswers answers);
 
   /// Replies at once or later. False, and no reply, if `message` is not a query.
   bool answer(Bytes message, bool over_udp, Reply reply);
 
   const policy::Host* name_at(IpAddress synthetic) const { return table_.find(synthetic); }
-  /// The guest may have learnt this true address without asking us.
-  void sight(const policy::Host& name, IpAddress address) { real_addresses_.note(name, address); }
+  /// For a guest that reads the host's /etc/hosts itself, and then connects to a true address.
+  void set_hosts_file(std::string_view content);
   /// What the guest means by an address.
-  DialRequest interpret(const Endpoint& endpoint, policy::Transport transport) const;
+  DialRequest interpret(const Endpoint& endpoint, policy::Transport transport);
 
  private:
   using Respond = std::function<void(const DnsAnswer&)>;
 
   void answer(const DnsQuery& query, const Respond& respond);
+  void answer_reverse(IpAddress address, const Respond& respond) const;
   void answer_address(const policy::Host& name, const Respond& respond);
   DnsAnswer address_answer(const policy::Host& name, const Gate::NameDecision& decision);
-  DnsAnswer deny(const std::string& name, const policy::Verdict& verdict);
+  DnsAnswer deny(const std::string& name, DnsType type, const policy::Verdict& verdict);
+  bool repeats_denial(const std::string& name, DnsType type);
   void forward(const policy::Host& name, DnsType type, const Respond& respond);
 
+  /// The queries for one name that were denied together.
+  struct DeniedLookup {
+    Instant time;
+    std::vector<DnsType> types;
+  };
+
   Gate& gate_;
+  const policy::Judge& judge_;
   record::Ledger& ledger_;
   Limits limits_;
   control::DnsAnswers answers_;
   NameTable table_;
   RealAddressMap real_addresses_;
+  RealAddressMap hosts_file_;
+  std::unordered_map<std::string, DeniedLookup> denied_lookups_;
   std::size_t forwarded_ = 0;
   std::size_t unasked_names_ = 0;
 };

@@ -1,42 +1,37 @@
 #pragma once
 
+#include <list>
 #include <map>
-#include <vector>
+#include <unordered_map>
 
 #include "pvisor/policy/host.hpp"
 
 namespace pvisor::engine {
 
-/// Under `--dns real`: which names each true address was handed out for. Nothing is forgotten, since a client
-/// may keep an address for as long as it likes.
+/// Which names the guest may mean by a true address: those that `--dns real` handed it out for, or those of
+/// the hosts file. Nothing is forgotten, since a client may keep an address for as long as it likes.
 class RealAddressMap {
  public:
+  using Names = std::list<policy::Host>;
+
   /// `capacity` counts pairs of a name and an address.
-  explicit RealAddressMap(std::size_t capacity) : room_(capacity) {}
+  explicit RealAddressMap(std::size_t capacity = SIZE_MAX) : room_(capacity) {}
 
   /// False if the pair is new and there is no room for it.
-  bool note(const policy::Host& name, IpAddress address) {
-    auto& names = names_[address];
-    if (std::erase(names, name) == 0) {
-      if (room_ == 0) {
-        if (names.empty()) names_.erase(address);
-        return false;
-      }
-      --room_;
-    }
-    names.insert(names.begin(), name);
-    return true;
-  }
-
+  bool note(const policy::Host& name, IpAddress address);
+  /// Makes a name that is there the first for its address.
+  void prefer(const policy::Host& name, IpAddress address) { note(name, address); }
   /// The latest first.
-  std::span<const policy::Host> names_at(IpAddress address) const {
-    const auto entry = names_.find(address);
-    return entry == names_.end() ? std::span<const policy::Host>() : entry->second;
-  }
+  const Names& names_at(IpAddress address) const;
 
  private:
+  struct Entry {
+    Names names;
+    std::unordered_map<std::string_view, Names::iterator> places;
+  };
+
   std::size_t room_;
-  std::map<IpAddress, std::vector<policy::Host>> names_;
+  std::map<IpAddress, Entry> entries_;
 };
 
 }  // namespace pvisor::engine

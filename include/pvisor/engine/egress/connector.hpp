@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "pvisor/engine/egress/gate.hpp"
+#include "pvisor/engine/egress/permit.hpp"
+#include "pvisor/event/reactor.hpp"
 
 namespace pvisor::engine {
 

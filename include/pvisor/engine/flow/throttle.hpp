@@ -14,7 +14,8 @@ class Throttle {
   Throttle(const Throttle&) = delete;
   ~Throttle() { settle(0); }
 
-  void add(Pacer& pacer) { pacers_.push_back(&pacer); }
+  /// Does nothing for one that applies already.
+  void add(Pacer& pacer);
   bool applies() const { return !pacers_.empty(); }
 
   /// How many of `wanted` bytes may go now: none until the flow's turn. A datagram is `indivisible`.

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "pvisor/control/model_route.hpp"
-#include "pvisor/engine/http/service.hpp"
+#include "pvisor/engine/http/handler.hpp"
 #include "pvisor/record/ledger.hpp"
 
 namespace pvisor::engine {
@@ -19,6 +19,6 @@ struct GatewayConfig {
 };
 
 /// Passes calls under /openai, /anthropic and /gemini to the route for their model, with the real key.
-HttpService make_gateway(record::Ledger& ledger, GatewayConfig setup);
+RequestHandler make_gateway(record::Ledger& ledger, GatewayConfig config);
 
 }  // namespace pvisor::engine

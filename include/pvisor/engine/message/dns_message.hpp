@@ -8,7 +8,7 @@
 
 namespace pvisor::engine {
 
-enum class DnsType : std::uint16_t { a = 1, ptr = 12, mx = 15, txt = 16, aaaa = 28, srv = 33 };
+enum class DnsType : std::uint16_t { a = 1, ptr = 12, mx = 15, txt = 16, aaaa = 28, srv = 33, https = 65 };
 enum class DnsCode : std::uint8_t { ok = 0, server_failure = 2, no_such_name = 3, not_implemented = 4 };
 
 struct DnsQuery {

@@ -34,6 +34,7 @@ class CachingResolver {
   ~CachingResolver();
 
   void configure(control::ResolverSettings settings);
+  void set_hosts_file(std::string content);
   /// May call back at once.
   void look_up(const policy::Host& name, const Options& options, Done done);
 
@@ -51,6 +52,7 @@ class CachingResolver {
   Resolver& resolver_;
   Limits limits_;
   control::ResolverSettings settings_;
+  std::string hosts_file_;
   std::optional<std::unordered_map<std::string, Lookup>> hosts_;  // Parsed at the first lookup.
   std::unordered_map<std::string, Kept> kept_;
   std::unordered_map<std::string, std::unique_ptr<Search>> searches_;

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "pvisor/engine/egress/egress.hpp"
+#include "pvisor/engine/dispatch/dispatcher.hpp"
 #include "pvisor/engine/stack/link.hpp"
 
 namespace pvisor::engine {
@@ -19,11 +19,12 @@ class NetworkStack {
     Callback on_hang_up = [] {};
   };
 
-  NetworkStack(Egress& egress, std::unique_ptr<Link> link, Options options);
+  NetworkStack(FlowContext& context, Dispatcher& dispatcher, Nameserver& nameserver,
+               std::unique_ptr<Link> link, Options options);
   ~NetworkStack();
 
   /// The workload has exited. Takes in what it sent last, and opens no more flows.
-  void wind_down();
+  void workload_exited();
 
  private:
   class Impl;

@@ -22,7 +22,7 @@
 #define CHECKSUM_CHECK_IP 0
 #define CHECKSUM_CHECK_TCP 0
 
-/* Memory is bounded by each run's budget, not by pools that all runs would share. */
+/* Memory is bounded by the run's budget, not by fixed pools. */
 #define MEM_LIBC_MALLOC 1
 #define MEMP_MEM_MALLOC 1
 #define MEM_ALIGNMENT 8
