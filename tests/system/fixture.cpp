@@ -22,10 +22,18 @@ Outcome SystemTest::sh(const std::string& script, world::As who) {
   return world::shell(preamble_ + script, place_, who, std::chrono::seconds(240));
 }
 
-std::string SystemTest::out(const std::string& script, world::As who) {
-  const Outcome outcome = sh("set -eE; trap 'echo \"failed: $BASH_COMMAND\" >&2' ERR\n" + script, who);
+Outcome SystemTest::expect_success(const std::string& script, world::As who) {
+  Outcome outcome = sh("set -eE; trap 'echo \"failed: $BASH_COMMAND\" >&2' ERR\n" + script, who);
   EXPECT_EQ(outcome.code, 0) << outcome.out << outcome.err;
-  return outcome.out;
+  return outcome;
+}
+
+std::string SystemTest::out(const std::string& script, world::As who) {
+  return expect_success(script, who).out;
+}
+
+Results SystemTest::results(const std::string& script, world::As who) {
+  return Results(expect_success(script, who));
 }
 
 Json SystemTest::record() { return Json::parse(out("pvisor status --json")); }

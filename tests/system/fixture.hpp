@@ -4,16 +4,24 @@
 #include <gtest/gtest.h>
 
 #include "pvisor/base/json.hpp"
+#include "results.hpp"
 #include "world/world.hpp"
 
 namespace pvisor {
 
 using testing::AllOf;
+using testing::ContainsRegex;
+using testing::ElementsAre;
+using testing::EndsWith;
 using testing::HasSubstr;
+using testing::MatchesRegex;
 using testing::Not;
+using testing::SizeIs;
+using testing::StartsWith;
 using world::Outcome;
 
 /// A test with a home of its own in the world, where it runs shell scripts as an ordinary user.
+/// Longer scripts are in tests/world/scripts, which is on the PATH.
 class SystemTest : public testing::Test {
  protected:
   void SetUp() override;
@@ -23,6 +31,12 @@ class SystemTest : public testing::Test {
   /// The output of a script that must succeed at every step.
   std::string out(const std::string& script, world::As who = world::As::user);
   std::string as_root(const std::string& script) { return out(script, world::As::root); }
+  /// As `out`, for a script that labels what it prints.
+  Results results(const std::string& script, world::As who = world::As::user);
+  Results results_as_root(const std::string& script) { return results(script, world::As::root); }
+
+  /// Otherwise the world has only one user, under two numbers.
+  bool started_by_root() { return !as_root("user_prefix").starts_with("unshare"); }
 
   /// The last run's.
   Json record();
@@ -37,6 +51,8 @@ class SystemTest : public testing::Test {
   std::string preamble_;
 
  private:
+  Outcome expect_success(const std::string& script, world::As who);
+
   Path place_;
   std::size_t dns_log_start_ = 0;
 };
@@ -48,6 +64,8 @@ class DriverTest : public SystemTest, public testing::WithParamInterface<std::st
   static bool in_vm() { return GetParam() == "vm"; }
   static bool under_broker() { return GetParam() == "seccomp"; }
 };
+
+std::string driver_name(const testing::TestParamInfo<std::string>& info);
 
 class EveryDriver : public DriverTest {};
 class HostDrivers : public DriverTest {};
