@@ -1,73 +1,115 @@
 #include "fixture.hpp"
 
 namespace pvisor {
-namespace {
-
-constexpr auto with_models = R"(
-  in_far node $WORLD/models/mock.js & await nc -z 11.77.0.10 9443
-  export REAL_KEY=sk-real-0123456789abcdef COPY_OF_KEY="Bearer sk-real-0123456789abcdef"
-  route() { printf '[[gateway.routes]]\nname = "%s"\nprovider = "%s"\nupstream = "%s"\napi_key_env = "REAL_KEY"\n' "$@"; }
-  { route 'gpt-*' openai https://a.test:9443/openai/v1; route 'claude-*' anthropic https://a.test:9443/anthropic; route '*' gemini https://a.test:9443/gemini
-    route mirror openai http://a.test:8080/base; route lan openai http://lan.test/; route forged openai https://v6.test:9443/openai/v1; } >models.toml
-  call='call() { curl -s --path-as-is -H "Authorization: Bearer $OPENAI_API_KEY" -d "{\"model\": \"$1\"}" "$OPENAI_BASE_URL${2:-/chat/completions}" $3; echo; }'
-)";
-
-}  // namespace
 
 TEST_P(EveryDriver, ServesTheRealSdksUnconfigured) {
-  EXPECT_EQ(
-      as_root(std::string(with_models) + "as_user $RUN --config models.toml node $WORLD/models/client.js"),
-      "openai Hello get_time Hello get_time 429\nanthropic Hello get_time Hello get_time 429\ngemini Hello "
-      "get_time Hello get_time 429\n");
+  EXPECT_THAT(
+      lines_of(as_root(R"(source model_routes.sh; start_providers
+                                  as_user $RUN --config models.toml node $WORLD/models/client.js)")),
+      ElementsAre("openai Hello get_time Hello get_time 429", "anthropic Hello get_time Hello get_time 429",
+                  "gemini Hello get_time Hello get_time 429"));
   EXPECT_THAT(out("pvisor status"), HasSubstr("9 calls, 66 input tokens, 42 output tokens"));
+
   const std::string captured = out("cat ~/.local/state/pvisor/runs/*/gateway.jsonl");
-  const auto lines = split(captured, "\n");
-  ASSERT_EQ(lines.size(), 9U);
-  const auto reply = [&](std::size_t line) { return Json::parse(lines[line])["response"]; };
-  EXPECT_EQ(Json::parse(lines[1])["streamed"], true);
-  EXPECT_EQ(reply(1)["choices"][0]["message"]["tool_calls"], reply(0)["choices"][0]["message"]["tool_calls"]);
-  EXPECT_EQ(reply(1)["choices"][0]["message"]["content"], "Hello");
-  EXPECT_EQ(reply(4), reply(3));
-  EXPECT_EQ(reply(7), reply(6));
   EXPECT_THAT(captured, HasSubstr("What time is it?"));
+  // Each SDK makes a plain call, a streamed one and one that is refused.
+  const auto calls = lines_of(captured);
+  ASSERT_THAT(calls, SizeIs(9));
+  const auto reply = [&](std::size_t call) { return Json::parse(calls[call])["response"]; };
+  EXPECT_EQ(Json::parse(calls[1])["streamed"], true);
+  EXPECT_EQ(reply(1)["choices"][0]["message"]["tool_calls"], reply(0)["choices"][0]["message"]["tool_calls"])
+      << "OpenAI's stream must be recorded as its plain reply is";
+  EXPECT_EQ(reply(1)["choices"][0]["message"]["content"], "Hello");
+  EXPECT_EQ(reply(4), reply(3)) << "Anthropic's stream must be recorded as its plain reply is";
+  EXPECT_EQ(reply(7), reply(6)) << "Gemini's stream must be recorded as its plain reply is";
 }
 
 TEST_P(HostDrivers, KeepsTheRealKeyFromTheWorkloadAndTheRecord) {
-  const std::string shown = as_root(std::string(with_models) + R"(
-    as_user $RUN --config models.toml --gateway-level full bash -c "$call"'; call gpt-echo "" -i; call mirror; cat /proc/[0-9]*/environ 2>/dev/null | grep -ac "sk-rea[l]"; env'
-    cat ~/.local/state/pvisor/runs/*/*.json*)");
-  EXPECT_THAT(shown,
-              AllOf(Not(HasSubstr("sk-real")), HasSubstr("Incorrect key: Bearer ************************"),
-                    HasSubstr("\n0\n"), HasSubstr("/base/chat/completions")));
+  const Results shown = results_as_root(R"(source model_routes.sh; start_providers
+    as_user $RUN --config models.toml --gateway-level full look_for_the_key.sh
+    echo @@ record; cat ~/.local/state/pvisor/runs/*/*.json*)");
+  for (const std::string place : {"reply that quotes the key", "reply that mirrors the request",
+                                  "environments in /proc", "own environment", "record"}) {
+    EXPECT_THAT(shown[place], Not(HasSubstr("sk-real"))) << place;
+  }
+  EXPECT_THAT(shown["reply that quotes the key"],
+              HasSubstr("Incorrect key: Bearer ************************"));
+  EXPECT_THAT(shown["reply that mirrors the request"], HasSubstr("/base/chat/completions"));
 }
 
-TEST_F(SystemTest, ARoutesUpstreamAndKeyStayTheGatewaysOwn) {
-  EXPECT_EQ(as_root(std::string(with_models) + R"(
-    pvisor run --config models.toml bash -c "$call; call mirror" >/dev/null; pvisor policy suggest | grep -o 'gateway.routes\|a.test'
-    pvisor run --config models.toml --overlaynet off sh -c 'echo "[$REAL_KEY$COPY_OF_KEY]"')"),
-            "gateway.routes\n[]\n");
+/// The routes of model_routes.sh. No test may reach the canary.
+class ModelRoutesTest : public SystemTest {
+ protected:
+  void SetUp() override {
+    SystemTest::SetUp();
+    preamble_ = "source model_routes.sh; RUN='pvisor run --quiet --config models.toml'\n";
+  }
+
+  void TearDown() override {
+    preamble_.clear();
+    EXPECT_EQ(canary_packets(), 0);
+    SystemTest::TearDown();
+  }
+};
+
+TEST_F(ModelRoutesTest, NoRequestSteersTheKeyElsewhere) {
+  const Results reply = results("$RUN steer_the_key.sh");
+  EXPECT_EQ(Json::parse(reply["another Host"])["host"], "a.test:8080");
+  EXPECT_THAT(reply["dot segments"], HasLines(1, HasSubstr("plain paths")));
+  EXPECT_THAT(reply["encoded dot segments"], HasLines(1, HasSubstr("plain paths")));
+  EXPECT_THAT(reply["absolute URL"], HasLines(1, HasSubstr("plain paths")));
 }
 
-TEST_F(SystemTest, NoRequestSteersTheKeyElsewhere) {
-  const std::string shown = as_root(std::string(with_models) + R"(
-    as_user pvisor run --quiet --config models.toml bash -c "$call"'
-      call mirror /x -HHost:canary.test | grep -o "\"host[^,]*"; call mirror /../../x | grep -c "plain paths"; call mirror /%2e%2e/x | grep -c "plain paths"
-      curl -s -H "X-Api-Key: $OPENAI_API_KEY" -x ${OPENAI_BASE_URL%/openai*} http://canary.test/openai/v1/x | grep -c "plain paths"
-      curl -s -d {} $OPENAI_BASE_URL/x | grep -c "API key"; call other | grep -c "no openai route"; call lan | xargs; call forged | xargs; probe echo a.test; true'
-    as_user pvisor run --quiet --config models.toml --deny a.test bash -c "$call; call mirror | xargs" )");
-  EXPECT_EQ(shown,
-            "\"host\": \"a.test:8080\"\n1\n1\n1\n1\n1\npvisor: lan.test:80 is denied: private-address\n"
-            "pvisor: the upstream failed: its certificate was refused: hostname mismatch\nunknown\npvisor: "
-            "a.test:8080 is denied: explicit-deny\n");
-  EXPECT_EQ(canary_packets(), 0);
+TEST_F(ModelRoutesTest, RefusesACallWithoutTheRunsKey) {
+  EXPECT_THAT(out("$RUN sh -c 'curl -s -d {} $OPENAI_BASE_URL/x'"), HasLines(1, HasSubstr("API key")));
 }
 
-TEST_F(SystemTest, TheGatewayIsOnTheProxyTooAndStreamsAsTheReplyComes) {
-  EXPECT_EQ(as_root(std::string(with_models) + R"(
-    route gpt-slow openai https://a.test:9443/openai/v1 >one.toml
-    as_user pvisor run --overlaynet proxy --config one.toml --gateway-level summary bash -c "$call"'; echo "[$ANTHROPIC_BASE_URL]"; call gpt-slow "" -Nm1'
-    grep -c '"complete":false' ~/.local/state/pvisor/runs/*/gateway.jsonl; grep -c request ~/.local/state/pvisor/runs/*/gateway.jsonl || true)"),
-            "[]\nnot JSON, and never finished\n1\n0\n");
+TEST_F(ModelRoutesTest, RefusesAModelThatNoRouteOfItsProviderNames) {
+  EXPECT_THAT(out("$RUN call_model.sh other"), HasLines(1, HasSubstr("no openai route")));
+}
+
+TEST_F(ModelRoutesTest, RefusesAnUpstreamAtAPrivateAddress) {
+  EXPECT_EQ(trim(out("$RUN call_model.sh lan")), "pvisor: lan.test:80 is denied: private-address");
+}
+
+TEST_F(ModelRoutesTest, RefusesAnUpstreamWithAnotherNamesCertificate) {
+  EXPECT_EQ(trim(as_root("start_providers; as_user $RUN call_model.sh forged")),
+            "pvisor: the upstream failed: its certificate was refused: hostname mismatch");
+}
+
+TEST_F(ModelRoutesTest, RefusesAnUpstreamThatARuleDenies) {
+  EXPECT_EQ(trim(out("$RUN --deny a.test call_model.sh mirror")),
+            "pvisor: a.test:8080 is denied: explicit-deny");
+}
+
+TEST_F(ModelRoutesTest, DoesNotOpenAnUpstreamToTheWorkload) {
+  EXPECT_EQ(out("$RUN sh -c 'call_model.sh mirror >/dev/null; probe echo a.test; true'"), "unknown\n");
+}
+
+TEST_F(ModelRoutesTest, SuggestsNoRuleForAnUpstream) {
+  const std::string suggested = out("$RUN call_model.sh mirror >/dev/null; pvisor policy suggest");
+  EXPECT_THAT(suggested, HasLines(1, HasSubstr("gateway.routes")));
+  EXPECT_THAT(suggested, Not(HasSubstr("a.test")));
+}
+
+TEST_F(ModelRoutesTest, WithholdsTheKeyEvenWithOverlaynetOff) {
+  EXPECT_EQ(out("$RUN --overlaynet off sh -c 'echo REAL_KEY=$REAL_KEY COPY_OF_KEY=$COPY_OF_KEY'"),
+            "REAL_KEY= COPY_OF_KEY=\n");
+}
+
+TEST_F(ModelRoutesTest, SetsNoVariableForAProviderWithoutARoute) {
+  EXPECT_EQ(out(R"(route gpt-slow openai https://a.test:9443/openai/v1 >one.toml
+    pvisor run --overlaynet proxy --config one.toml sh -c 'echo "[$ANTHROPIC_BASE_URL]"')"),
+            "[]\n");
+}
+
+TEST_F(ModelRoutesTest, IsOnTheProxyTooAndStreamsAsTheReplyComes) {
+  EXPECT_EQ(as_root(R"(start_providers; route gpt-slow openai https://a.test:9443/openai/v1 >one.toml
+    as_user pvisor run --overlaynet proxy --config one.toml --gateway-level summary call_model.sh gpt-slow '' -Nm1)"),
+            "not JSON, and never finished\n");
+  const std::string captured = as_root("cat ~/.local/state/pvisor/runs/*/gateway.jsonl");
+  EXPECT_THAT(captured, HasLines(1, HasSubstr(R"("complete":false)")));
+  EXPECT_THAT(captured, Not(HasSubstr("request"))) << "a summary holds no request";
 }
 
 }  // namespace pvisor

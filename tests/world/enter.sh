@@ -3,7 +3,7 @@
 # shellcheck source=tests/world/prelude.sh
 source "$WORLD/kit/prelude.sh"
 export HOME=$2/home XDG_RUNTIME_DIR=$2/run LANG=C.UTF-8 TERM=xterm PYTHONDONTWRITEBYTECODE=1
-export PATH=$WORLD/prefix/bin:$WORLD/kit/probes:/usr/local/bin:$PATH
+export PATH=$WORLD/prefix/bin:$WORLD/kit/probes:$WORLD/kit/scripts:/usr/local/bin:$PATH
 export SSL_CERT_FILE=$WORLD/tls/ca.pem NODE_EXTRA_CA_CERTS=$WORLD/tls/ca.pem GIT_SSL_CAINFO=$WORLD/tls/ca.pem CURL_CA_BUNDLE=$WORLD/tls/ca.pem
 export npm_config_cafile=$WORLD/tls/ca.pem
 as_user mkdir -p "$HOME" "$XDG_RUNTIME_DIR" "$2/work"
