@@ -1,0 +1,77 @@
+#include "fixture.hpp"
+
+namespace pvisor {
+
+/// Podman as root, with busybox both as the image localhost/tools and as the folder ../root.
+class ContainerTest : public SystemTest {
+ protected:
+  void SetUp() override {
+    SystemTest::SetUp();
+    if (!started_by_root()) GTEST_SKIP() << "the tests were not started by root";
+    preamble_ = "export CONTAINERS_CONF=$HOME/containers.conf CONTAINERS_STORAGE_CONF=$HOME/storage.conf\n";
+    as_root("set_up_podman.sh");
+  }
+
+  void expect_runs_behind_the_policy(const std::string& root) {
+    const std::string run =
+        "echo in | SECRET=1 KEPT=2 pvisor run --quiet --executor container --pass-env KEPT ";
+    const Outcome outcome = sh(run + root + R"( --allow a.test sh -c '
+      echo @@ standard input; cat; echo SECRET=$SECRET KEPT=$KEPT >made
+      echo @@ allowed; wget -qO- a.test/hello
+      echo @@ denied; wget -qO- canary.test; wget -qO- 11.77.0.66; exit 7'
+      code=$?; echo @@ containers left; podman ps -aq; exit $code)",
+                               world::As::root);
+    const Results shown(outcome);
+    EXPECT_EQ(shown["standard input"], "in\n");
+    EXPECT_EQ(shown["allowed"], "hello\n");
+    EXPECT_EQ(shown["denied"], "");
+    EXPECT_EQ(shown["containers left"], "");
+    EXPECT_EQ(outcome.code, 7);
+    EXPECT_EQ(as_root("cat made"), "SECRET= KEPT=2\n");
+    EXPECT_EQ(as_root("ls ../root"), "bin\n");
+    EXPECT_EQ(as_root("field network_interception_metrics.policy_denied"), "2\n");
+    EXPECT_EQ(canary_packets(), 0);
+  }
+};
+
+TEST_F(ContainerTest, DoctorGivesPodmansVersionAndNotItsWarnings) {
+  as_root(R"(printf '#!/bin/sh\necho a warning >&2; exec /usr/bin/podman "$@"' >podman; chmod +x podman)");
+  EXPECT_THAT(as_root("PATH=$PWD:$PATH pvisor doctor"), ContainsRegex("container +ok +Podman [0-9]"));
+}
+
+TEST_F(ContainerTest, RunsAnImageBehindThePolicy) {
+  expect_runs_behind_the_policy("--image localhost/tools");
+}
+
+TEST_F(ContainerTest, RunsARootfsBehindThePolicy) { expect_runs_behind_the_policy("--rootfs ../root"); }
+
+TEST_F(ContainerTest, ExitsWith127ForACommandThatIsNotInTheImage) {
+  EXPECT_EQ(sh("pvisor run --executor container --image localhost/tools nothing", world::As::root).code, 127);
+}
+
+TEST_F(ContainerTest, RunsUnderTheProxyAndKeepsOurStateOutOfReach) {
+  const Results shown = results_as_root(R"(cd ~; touch .bashrc
+    pvisor run --executor container --image localhost/tools --overlaynet proxy --allow a.test sh -c '
+      echo @@ fetched; wget -qO- a.test/hello
+      echo @@ records; ls .local/state/pvisor/runs
+      echo @@ .bashrc; touch .bashrc 2>/dev/null || echo protected')");
+  EXPECT_EQ(shown["fetched"], "hello\n");
+  EXPECT_EQ(shown["records"], "");
+  EXPECT_EQ(shown[".bashrc"], "protected\n");
+  EXPECT_EQ(as_root("field network_interception.strength"), "cooperative\n");
+}
+
+TEST_F(ContainerTest, IsRemovedWhenPvisorIsKilled) {
+  as_root(R"sh(pvisor run --executor container --image localhost/tools sh -c 'touch up; sleep 100' &
+    await test -e up; kill -9 $!
+    container_is_removed() { test -z "$(podman ps -aq)"; }; await container_is_removed)sh");
+  EXPECT_EQ(as_root("field state"), "interrupted\n");
+}
+
+TEST_F(ContainerTest, AttachesToOneStartedByHand) {
+  EXPECT_THAT(lines_of(as_root("source attach_to_a_container.sh")),
+              ElementsAre("hello", HasSubstr("refused")));
+  EXPECT_EQ(canary_packets(), 0);
+}
+
+}  // namespace pvisor
