@@ -1,0 +1,44 @@
+#include "fixture.hpp"
+
+namespace pvisor {
+
+TEST_P(EveryDriver, CutsAnotherTenantsNameBeforeTheServerHasIt) {
+  const Results without_pvisor = results("ask_for_another_tenant.sh");
+  EXPECT_EQ(without_pvisor["Host field"], "1\n");
+  EXPECT_EQ(without_pvisor["absolute URL"], "1\n");
+  EXPECT_EQ(without_pvisor["second request"], "2\n");
+  EXPECT_EQ(without_pvisor["SNI"], "hello\n");
+  EXPECT_EQ(without_pvisor["HTTP/2 authority"], "hello\n");
+  EXPECT_THAT(out("cat $WORLD/log/overheard; : >$WORLD/log/overheard"), HasLines(3, HasSubstr("b.test")));
+
+  const Results answered(sh("$RUN --allow a.test ask_for_another_tenant.sh"));
+  EXPECT_EQ(answered["Host field"], "0\n");
+  EXPECT_EQ(answered["absolute URL"], "0\n");
+  EXPECT_EQ(answered["second request"], "1\n");
+  EXPECT_EQ(answered["SNI"], "cut\n");
+  EXPECT_EQ(answered["HTTP/2 authority"], "cut\n");
+  EXPECT_THAT(out("cat $WORLD/log/overheard"), Not(HasSubstr("b.test")));
+  EXPECT_THAT(out("pvisor logs --denied"), HasLines(5, ContainsRegex("name +b.test.*name-mismatch")));
+}
+
+TEST_P(HostDrivers, DoesNotDelayAServerThatSpeaksFirst) {
+  EXPECT_EQ(out("$RUN --allow a.test bash -c 'head -n1 </dev/tcp/a.test/7004'"), "220 ready\n");
+}
+
+TEST_P(HostDrivers, PassesHttp2OverTls) {
+  EXPECT_EQ(out("$RUN --allow a.test curl -s -w 'HTTP/%{http_version}' --http2 https://a.test/hello"),
+            "hello\nHTTP/2");
+}
+
+TEST_P(HostDrivers, PassesCleartextHttp2) {
+  EXPECT_EQ(out("$RUN --allow a.test curl -s --http2-prior-knowledge http://a.test:81/hello"), "hello\n");
+}
+
+TEST_P(HostDrivers, PassesAWebSocketFrameThatLooksLikeHttp) {
+  EXPECT_EQ(out(R"($RUN --allow a.test node --no-warnings --experimental-websocket -e '
+    const socket = new WebSocket("ws://a.test:7007"); socket.onopen = () => socket.send("GET frame")
+    socket.onmessage = (event) => { console.log(event.data); process.exit() }')"),
+            "GET frame\n");
+}
+
+}  // namespace pvisor
