@@ -1,0 +1,32 @@
+#include "fixture.hpp"
+
+namespace pvisor {
+
+TEST_F(SystemTest, PublishesAPortOnTheHostsLoopbackOnly) {
+  const std::string listeners = out(R"(
+    pvisor run --publish auto python3 -m http.server -d $WORLD/www -b 127.0.0.1 9010 &>/dev/null &
+    await curl -sf localhost:9010/hello; ss -Hltn 'sport = 9010' | awk '{print $4}'; kill $!; wait)");
+  EXPECT_THAT(lines_of(listeners), testing::UnorderedElementsAre("127.0.0.1:9010", "[::1]:9010"));
+}
+
+TEST_F(SystemTest, PublishesNoPortUnlessAsked) {
+  const Outcome outcome = sh(R"(pvisor run bash -c 'source $WORLD/kit/prelude.sh
+      python3 -m http.server -d $WORLD/www -b 127.0.0.1 9010 &>/dev/null & await listening 9010; touch up; wait' &
+    await test -e up; curl -s localhost:9010)");
+  EXPECT_EQ(outcome.code, 7) << "curl must fail to connect";
+}
+
+TEST_P(HostDrivers, CarriesTwoHundredFetchesThroughAPublishedPort) {
+  const Results digests = results("source fetch_through_a_published_port.sh");
+  EXPECT_THAT(lines_of(digests["fetched"]), SizeIs(200));
+  EXPECT_THAT(lines_of(digests["fetched"]), testing::Each(std::string(trim(digests["served"]))));
+}
+
+TEST_F(SystemTest, DeliversAPublishedReplyThatOutlivesItsServer) {
+  const std::string bytes_after_the_pause = out(R"(pvisor run --publish 9022 send_and_exit.py 9022 9000000 &
+    await listening 9022; sleep 0.5
+    nc -d localhost 9022 | (head -c 3000000 >/dev/null; sleep 3; wc -c); wait $!)");
+  EXPECT_EQ(bytes_after_the_pause, "6000000\n");
+}
+
+}  // namespace pvisor

@@ -1,0 +1,13 @@
+# shellcheck shell=bash
+# As root: starts a mock of journald, whose process is $journal and which writes the file "entries".
+# shellcheck disable=SC2034 # The test reads $journal.
+mkdir -p /run/systemd/journal
+trap 'rm -r /run/systemd' EXIT
+(umask 0 && exec probe unix_listen /run/systemd/journal/socket DGRAM entries) &
+journal=$!
+await test -e entries
+
+start_journalled_daemon() {
+  JOURNAL_STREAM=1:1 as_user pvisord 2>log &
+  await grep -q ready log
+}
