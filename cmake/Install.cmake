@@ -25,7 +25,7 @@ pvisor_generate(zsh share/zsh/vendor-completions _pvisor)
 pvisor_generate(fish share/fish/vendor_completions.d pvisor.fish)
 
 install(TARGETS pvisor pvisord DESTINATION bin)
-install(TARGETS guest-init DESTINATION lib/pvisor)
+install(TARGETS sandbox-init guest-init DESTINATION lib/pvisor)
 install(DIRECTORY config/presets DESTINATION share/pvisor)
 install(DIRECTORY config/examples docs/ DESTINATION share/doc/pvisor PATTERN "*.1" EXCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/pvisor)
@@ -38,8 +38,10 @@ install(SCRIPT ${PROJECT_BINARY_DIR}/InstallScript.cmake)
 
 # The tarball brings the libraries that other distributions may lack, or have in another version.
 set_target_properties(pvisor pvisord PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/pvisor/libraries")
-target_link_options(pvisor PRIVATE LINKER:--disable-new-dtags)
-target_link_options(pvisord PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(sandbox-init PROPERTIES INSTALL_RPATH "$ORIGIN/libraries")
+foreach(program pvisor pvisord sandbox-init)
+  target_link_options(${program} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
 install(SCRIPT cmake/BundleLibraries.cmake COMPONENT libraries EXCLUDE_FROM_ALL)
 
 set(CPACK_GENERATOR DEB TGZ)

@@ -8,56 +8,13 @@
 #include <cstring>
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/os/descriptor_passing.hpp"
 #include "pvisor/os/sockets.hpp"
 
 namespace pvisor {
-namespace {
-
-constexpr std::size_t most_descriptors = 16;
-
-struct alignas(cmsghdr) Control {
-  std::array<char, CMSG_SPACE(most_descriptors * sizeof(int))> space{};
-};
-
-ssize_t send_with(int socket, Bytes data, std::span<const Fd> descriptors) {
-  iovec part{const_cast<std::uint8_t*>(data.data()), data.size()};
-  msghdr message{.msg_iov = &part, .msg_iovlen = 1};
-  Control control;
-  if (!descriptors.empty()) {
-    std::vector<int> numbers;
-    for (const Fd& descriptor : descriptors) numbers.push_back(descriptor.get());
-    const std::size_t size = numbers.size() * sizeof(int);
-    message.msg_control = &control;
-    message.msg_controllen = CMSG_SPACE(size);
-    cmsghdr* header = CMSG_FIRSTHDR(&message);
-    header->cmsg_len = CMSG_LEN(size);
-    header->cmsg_level = SOL_SOCKET;
-    header->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(header), numbers.data(), size);
-  }
-  return sendmsg(socket, &message, MSG_NOSIGNAL);
-}
-
-ssize_t receive_with(int socket, MutableBytes into, std::deque<Fd>& descriptors) {
-  iovec part{into.data(), into.size()};
-  Control control;
-  msghdr message{
-      .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-  const ssize_t size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
-  const cmsghdr* header = size > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
-  if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return size;
-  for (std::size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
-    int fd = -1;
-    std::memcpy(&fd, CMSG_DATA(header) + at, sizeof fd);
-    descriptors.emplace_back(fd);
-  }
-  return size;
-}
-
-}  // namespace
 
 Fd Message::take_descriptor(std::size_t index) {
-  if (index >= descriptors.size()) fail("a descriptor was lost on its way; check `ulimit -n`");
+  if (index >= descriptors.size()) throw lost_descriptor();
   return std::move(descriptors[index]);
 }
 
@@ -86,7 +43,7 @@ void Channel::write_queued() {
     Bytes data = output_.front();
     if (next < attachments_.size()) data = data.first(attachments_[next].offset - written_);
     const auto descriptors = attached ? std::span(attachments_.front().descriptors) : std::span<Fd>();
-    const ssize_t size = is_socket_ ? send_with(stream_.fd(), data, descriptors)
+    const ssize_t size = is_socket_ ? send_with_descriptors(stream_.fd(), data, descriptors)
                                     : write(stream_.fd(), data.data(), data.size());
     if (size < 0 && errno == EAGAIN) return stream_.when_writable([this] { write_queued(); });
     // The user has too many descriptors in flight, or the kernel is short of memory. No event says when that
@@ -110,7 +67,7 @@ void Channel::when_sent(Callback callback) {
 
 void Channel::read_some() {
   std::array<std::uint8_t, 65536> chunk;
-  const ssize_t size = is_socket_ ? receive_with(stream_.fd(), chunk, received_)
+  const ssize_t size = is_socket_ ? receive_with_descriptors(stream_.fd(), chunk, received_)
                                   : read(stream_.fd(), chunk.data(), chunk.size());
   if (size > 0) input_.append(Bytes(chunk).first(static_cast<std::size_t>(size)));
   if (size == 0 || (size < 0 && errno != EAGAIN) || received_.size() > 4 * most_descriptors) ended_ = true;

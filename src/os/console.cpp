@@ -12,16 +12,11 @@
 #include "pvisor/os/fd.hpp"
 
 namespace pvisor {
-namespace {
-
 bool is_asked_to_end() {
   sigset_t pending;
   sigpending(&pending);
-  return std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM},
-                             [&](int signal) { return sigismember(&pending, signal) == 1; });
+  return std::ranges::any_of(ending_signals, [&](int signal) { return sigismember(&pending, signal) == 1; });
 }
-
-}  // namespace
 
 void occupy_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {

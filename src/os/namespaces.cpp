@@ -1,9 +1,11 @@
 #include "pvisor/os/namespaces.hpp"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,17 +36,58 @@ bool is_own(const Fd& space, const char* own) {
   return fstat(space.get(), &theirs) == 0 && stat(own, &ours) == 0 && theirs.st_ino == ours.st_ino;
 }
 
+/// Otherwise exec would drop them, as it does for any user but root.
+void make_capabilities_ambient() {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, 2> sets{};
+  syscall(SYS_capget, &header, sets.data());
+  for (__user_cap_data_struct& set : sets) set.inheritable = set.permitted;
+  syscall(SYS_capset, &header, sets.data());
+  for (int capability = 0; prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) == 0;) ++capability;
+}
+
+struct Helper {
+  std::vector<char*> arguments;
+  int passed;
+  bool in_namespaces;
+  int error = 0;
+
+  /// In the child, which shares our memory until exec, while we wait.
+  static int start(void* self) {
+    auto& helper = *static_cast<Helper*>(self);
+    if (helper.in_namespaces) make_capabilities_ambient();
+    fcntl(helper.passed, F_SETFD, 0);
+    execve(helper.arguments[0], helper.arguments.data(), &helper.arguments.back());
+    helper.error = errno;
+    return 1;
+  }
+};
+
 }  // namespace
 
-pid_t spawn_in_namespaces(const std::function<int()>& body) {
-  constexpr unsigned long flags =
-      CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | SIGCHLD;
-  const auto child = static_cast<pid_t>(syscall(SYS_clone, flags, nullptr, nullptr, nullptr, nullptr));
-  if (child < 0 && errno == ENOSPC)
-    fail("cannot make namespaces: a limit such as user.max_user_namespaces forbids it");
-  check(child, "make namespaces");
-  if (child == 0) exit_with(body);
-  return child;
+pid_t start_helper(const Strings& command, int passed, bool in_namespaces) {
+  constexpr int namespaces = CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC;
+  Helper helper{c_strings(command), passed, in_namespaces};
+  alignas(16) std::array<char, 32768> stack;
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, &before);
+  const pid_t child = clone(Helper::start, stack.data() + stack.size(),
+                            CLONE_VM | CLONE_VFORK | SIGCHLD | (in_namespaces ? namespaces : 0), &helper);
+  const int error = errno;
+  sigprocmask(SIG_SETMASK, &before, nullptr);
+  if (child < 0 && in_namespaces) {
+    throw failure("cannot make namespaces: {}",
+                  error == ENOSPC ? "a limit such as user.max_user_namespaces forbids it" : error_text(error))
+        .with_code(ErrorCode::no_namespaces);
+  }
+  errno = error;
+  check(child, "start a process");
+  if (helper.error == 0) return child;
+  wait_for_exit(child);
+  throw failure("cannot start {}: {}", command[0], error_text(helper.error))
+      .with_remedy("install pvisor again");
 }
 
 void map_ids(pid_t child) {

@@ -81,6 +81,8 @@ std::string Event::to_line(std::string_view run_id) const {
 }
 
 Event Event::parse(std::string_view line) try {
+  if (contains(line, '\0'))
+    fail("not an event: it holds a NUL");  // The parser would stop there, and be content.
   const Json json = parse_own_json(line);
   Event event;
   json.at("kind").get_to(event.kind);

@@ -7,6 +7,7 @@
 
 #include <ctime>
 
+#include "pvisor/base/clock.hpp"
 #include "pvisor/base/error.hpp"
 
 namespace pvisor::record {
@@ -30,12 +31,44 @@ std::string id_for_now() {
 
 Fd open_folder(const Path& path) { return Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); }
 
+/// Room for a record to grow by a few hundred targets.
+constexpr std::size_t reserve_margin = std::size_t{64} * 1024;
+
+/// Overwrites blocks that `file` has already, so it needs none from the disk.
+bool overwrite(const Path& file, std::string_view text) {
+  Fd opened(open(file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  return opened && write_all(opened.get(), text) &&
+         ftruncate(opened.get(), static_cast<off_t>(text.size())) == 0 && close(opened.release()) == 0;
+}
+
+/// Leaves out half of them, the allowed ones first.
+void drop_targets(Metrics& metrics) {
+  std::size_t left = (metrics.targets.size() + 1) / 2;
+  for (const bool denied : {false, true}) {
+    std::erase_if(metrics.targets, [&](const auto& entry) {
+      const TargetStats& target = entry.second;
+      if (left == 0 || (target.denied > 0) != denied) return false;
+      --left;
+      metrics.counters.targets_dropped += std::max(target.allowed, target.failures) + target.denied;
+      return true;
+    });
+  }
+}
+
 }  // namespace
 
-Fd RunFolder::hold() const {
-  Fd folder = open_folder(path_);
-  check(folder ? flock(folder.get(), LOCK_EX) : -1, "lock {}", path_.native());
-  return folder;
+bool RunFolder::remove_if_finished(bool dry_run) const {
+  // The lock is held to the end, so a launcher that has made this folder and not yet locked it finds it gone,
+  // and makes another.
+  const Fd folder = open_folder(path_);
+  if (!folder || flock(folder.get(), LOCK_SH | LOCK_NB) < 0) return false;
+  if (!has_record() && unix_ms() - started_at_unix_ms() < 60'000) return false;
+  if (dry_run) return true;
+  std::error_code error;
+  std::filesystem::remove_all(path_, error);
+  if (error && error != std::errc::no_such_file_or_directory)
+    fail("cannot remove {}: {}", path_.native(), error.message());
+  return true;
 }
 
 bool RunFolder::is_live() const {
@@ -51,7 +84,23 @@ std::int64_t RunFolder::started_at_unix_ms() const {
 
 bool RunFolder::has_record() const { return access((path_ / "run.json").c_str(), F_OK) == 0; }
 
-void RunFolder::save(const RunRecord& record) const { replace_file(path_ / "run.json", to_text(record)); }
+void RunFolder::save(const RunRecord& record) const {
+  const std::string text = to_text(record);
+  replace_file(path_ / "run.json", text);
+  if (record.state != State::running) return;
+  const Fd file(open((path_ / "reserve").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  posix_fallocate(file.get(), 0, static_cast<off_t>(text.size() + reserve_margin));
+}
+
+void RunFolder::save_last(RunRecord record) const {
+  Metrics& metrics = record.network_interception_metrics;
+  while (!overwrite(path_ / "reserve", to_text(record))) {
+    if (metrics.targets.empty()) check(-1, "write {}", (path_ / "run.json").native());
+    drop_targets(metrics);
+  }
+  check(rename((path_ / "reserve").c_str(), (path_ / "run.json").c_str()), "replace {}",
+        (path_ / "run.json").native());
+}
 
 RunRecord RunFolder::load() const {
   const auto read = [&] {
@@ -62,8 +111,10 @@ RunRecord RunFolder::load() const {
   if (record.state != State::running || is_live()) return record;
   record = read();  // It may have finished between the two looks.
   if (record.state != State::running) return record;
-  mark_interrupted(record, "pvisor was killed");
+  mark_interrupted(record,
+                   "pvisor was killed or could not write its record, so how the run ended is unknown");
   try {
+    unlink((path_ / "reserve").c_str());
     save(record);
   } catch (const Error&) {
     // On a full or read-only disk, the next reader will come to the same conclusion.
@@ -71,12 +122,15 @@ RunRecord RunFolder::load() const {
   return record;
 }
 
-RunFolder Store::create() const {
+Store::Created Store::create() const {
   make_private_directories(root_);
   while (true) {
     const Path path = root_ / id_for_now();
-    if (mkdir(path.c_str(), 0700) == 0) return RunFolder(path);
-    if (errno != EEXIST) {
+    if (mkdir(path.c_str(), 0700) == 0) {
+      Fd lock = open_folder(path);
+      if (lock || errno != ENOENT) check(lock ? flock(lock.get(), LOCK_EX) : -1, "lock {}", path.native());
+      if (access(path.c_str(), F_OK) == 0) return {RunFolder(path), std::move(lock)};
+    } else if (errno != EEXIST) {
       fail("cannot keep a record in {}: {}; set PVISOR_RUN_HOME to another folder", root_.native(),
            error_text(errno));
     }

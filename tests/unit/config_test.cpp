@@ -53,7 +53,7 @@ TEST(Config, ValuesIgnoreLetterCaseAndSpaces) {
   const Settings settings = load_text(
       "[run]\nexecutor = ' VM '\n[overlaynet]\npolicy = 'Internet'\nallow = [' A.Test.:443 "
       "']\n[vm]\nmemory_mib = 512");
-  EXPECT_EQ(settings.executor, Executor::vm);
+  EXPECT_EQ(settings.executor, ExecutorKind::vm);
   EXPECT_EQ(settings.mode, policy::Mode::internet);
   EXPECT_EQ(settings.rules.allow.at(0).host.name, "a.test");
   EXPECT_EQ(settings.memory_mib, 512U);

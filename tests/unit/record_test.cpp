@@ -58,8 +58,7 @@ TEST(Record, ANumberThatIsNotWholeIsAnError) {
 TEST(Record, ARunWhoseOwnerDiedReadsInterrupted) {
   std::string name = std::filesystem::temp_directory_path() / "pvisor-XXXXXX";
   const Store store(mkdtemp(name.data()));
-  const RunFolder folder = store.create();
-  Fd owner = folder.hold();
+  auto [folder, owner] = store.create();
   folder.save({.run_id = folder.id()});
   EXPECT_EQ(store.find("last").load().state, State::running);
   owner.reset();

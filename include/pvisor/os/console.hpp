@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <csignal>
 #include <string_view>
 
 /// The standard streams of our own programs.
@@ -12,7 +14,12 @@ void occupy_closed_streams();
 /// To standard output. Returns 0, or throws.
 int print(std::string_view text);
 
-/// To standard error. While nobody reads that, a pending SIGHUP, SIGINT, SIGQUIT or SIGTERM ends the wait.
+/// The signals that ask a program to end.
+inline constexpr std::array ending_signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+/// Whether one of them is blocked and pending.
+bool is_asked_to_end();
+
+/// To standard error. While nobody reads that, being asked to end stops the wait.
 void print_to_error(std::string_view text);
 
 /// Prints "pvisor: <message>" on standard error, with control characters made visible.

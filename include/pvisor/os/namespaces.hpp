@@ -2,13 +2,16 @@
 
 #include <sys/types.h>
 
-#include <functional>
+#include "pvisor/base/text.hpp"
 
 namespace pvisor {
 
-/// Like `spawn`, as PID 1 of new user, network, mount, PID and IPC namespaces. The child must wait for
+/// Starts a program with no environment and every signal blocked. Of our own descriptors it gets `passed`. It
+/// never has a copy of our memory.
+///
+/// In new user, network, mount, PID and IPC namespaces it is PID 1, has every capability, and must wait for
 /// `map_ids`.
-pid_t spawn_in_namespaces(const std::function<int()>& body);
+pid_t start_helper(const Strings& command, int passed, bool in_namespaces);
 /// Lets the child be the user that we are. Root keeps every user, so that it can still own and become them.
 void map_ids(pid_t child);
 

@@ -7,6 +7,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "pvisor/policy/rule.hpp"
+#include "pvisor/record/coverage.hpp"
 #include "pvisor/record/metrics.hpp"
 
 namespace pvisor::record {
@@ -20,26 +21,6 @@ enum class Driver : std::uint8_t { vm, netns, seccomp, proxy, none };
 constexpr auto names_of(Driver /*tag*/) {
   return spellings("vm-lwip", "linux-netns", "linux-seccomp-notify", "explicit-proxy", "none");
 }
-
-/// What is in force. Each field is set by the code that put the thing in place, never from the configuration.
-struct Coverage {
-  bool tcp = false;
-  bool udp = false;
-  bool dns = false;
-  bool names_on_wire = false;
-  bool unix_sockets = false;
-  bool side_doors = false;
-  bool own_state = false;
-  bool startup_files = false;
-
-  Coverage& operator|=(const Coverage& more);
-};
-
-struct CoverageInfo {
-  std::string_view name;
-  bool Coverage::*member;
-};
-std::span<const CoverageInfo> coverage_table();
 
 struct Interception {
   Driver driver = Driver::none;
@@ -79,13 +60,14 @@ struct RunRecord {
   Interception network_interception;
   std::vector<Degradation> degradations;
   Metrics network_interception_metrics;
+
+  /// False where the counters are those of some time before the end.
+  bool has_final_counts() const { return state != State::interrupted; }
 };
 
 /// For a run whose launcher or engine ended before it did.
 void mark_interrupted(RunRecord& record, std::string_view cause);
 
-void to_json(nlohmann::json& json, const Coverage& coverage);
-void from_json(const nlohmann::json& json, Coverage& coverage);
 std::string to_text(const RunRecord& record);
 /// Throws if `text` is not a record that this release can read.
 RunRecord parse_record(std::string_view text);

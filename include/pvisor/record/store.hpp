@@ -18,15 +18,22 @@ class RunFolder {
   Path captures() const { return path_ / "gateway.jsonl"; }
   Path socket() const { return path_ / "run.sock"; }
 
-  /// The run is live for as long as this descriptor is open, however its owner ends.
-  Fd hold() const;
   bool is_live() const;
+  /// Unless the run is live, or is only just starting. Returns whether it was removed, or with `dry_run`
+  /// would be.
+  bool remove_if_finished(bool dry_run) const;
 
   /// From the id.
   std::int64_t started_at_unix_ms() const;
   /// Not yet, while the run is only just starting.
   bool has_record() const;
+  /// For a run that goes on, it also sets room aside, where there is some, so that `save_last` works on a
+  /// disk that
+  /// has filled since.
   void save(const RunRecord& record) const;
+  /// If the room that was set aside is all there is, targets are left out, and counted, until the record
+  /// fits.
+  void save_last(RunRecord record) const;
   /// A record that says `running` after its owner has died is corrected to `interrupted`, on disk too.
   RunRecord load() const;
 
@@ -39,7 +46,11 @@ class Store {
  public:
   explicit Store(Path root) : root_(std::move(root)) {}
 
-  RunFolder create() const;
+  struct Created {
+    RunFolder folder;
+    Fd lock;  ///< The run is live for as long as this is open, however its owner ends.
+  };
+  Created create() const;
   /// Newest first.
   std::vector<RunFolder> all() const;
   /// By id, by a unique prefix of one, or "last".

@@ -149,23 +149,4 @@ Arguments Command::parse(const Strings& words) const {
   return arguments;
 }
 
-const std::vector<Command>& commands() {
-  static const std::vector<Command> all{run_command(),
-                                        attach_command(),
-                                        status_command(),
-                                        logs_command(),
-                                        list_command(),
-                                        prune_command(),
-                                        metrics_command(),
-                                        policy_check_command(),
-                                        policy_suggest_command(),
-                                        policy_presets_command(),
-                                        allow_command(),
-                                        deny_command(),
-                                        watch_command(),
-                                        doctor_command(),
-                                        generate_command()};
-  return all;
-}
-
 }  // namespace pvisor::launcher

@@ -44,24 +44,13 @@ std::string format_command(const Strings& command) {
   return join(words, " ");
 }
 
-std::string format_events(std::string_view lines, bool denied_only, bool as_json) {
-  using record::Event;
-  std::string text;
-  for (const std::string_view line : split(lines, "\n")) {
-    const Event event = Event::parse(line);
-    if (denied_only && event.verdict != Event::Outcome::denied && event.kind != Event::Kind::dropped)
-      continue;
-    if (as_json) {
-      text.append(line) += '\n';
-      continue;
-    }
-    std::string description = printable(event.describe());
-    if (event.verdict != Event::Outcome::allowed)
-      description =
-          paint(description, event.verdict == Event::Outcome::denied ? Colour::red : Colour::yellow);
-    text += fmt::format("{} {}\n", format_time(event.time_unix_ms).substr(11), description);
-  }
-  return text;
+std::string format_event(const record::Event& event) {
+  using Outcome = record::Event::Outcome;
+  std::string description = printable(event.describe());
+  if (event.verdict != Outcome::allowed)
+    description = paint(description, event.verdict == Outcome::denied ? Colour::red : Colour::yellow);
+  const std::string time = format_time(event.time_unix_ms);
+  return fmt::format("{} {}\n", time.substr(time.find(' ') + 1), description);
 }
 
 }  // namespace pvisor::launcher

@@ -1,5 +1,5 @@
+#include "commands.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/client/live.hpp"
 
 namespace pvisor::launcher {

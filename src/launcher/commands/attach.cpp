@@ -1,6 +1,6 @@
+#include "commands.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/run/launch.hpp"
 
 namespace pvisor::launcher {
@@ -17,7 +17,7 @@ int attach(const Arguments& arguments) {
          *process);
   const Settings settings = arguments.settings();
   const record::RunRecord record =
-      socket ? attach_to_socket(settings, *socket) : attach_to_process(settings, static_cast<pid_t>(id));
+      socket ? run_for_socket(settings, *socket) : run_for_process(settings, static_cast<pid_t>(id));
   if (!settings.quiet) summarize_denials(record);
   return record.exit_code.value();
 }

@@ -1,7 +1,6 @@
+#include "commands.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
-#include "pvisor/launcher/commands/cli.hpp"
 #include "pvisor/os/process.hpp"
 
 namespace pvisor::launcher {
@@ -47,6 +46,25 @@ int without_command(const Strings& words) {
 }
 
 }  // namespace
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> all{run_command(),
+                                        attach_command(),
+                                        status_command(),
+                                        logs_command(),
+                                        list_command(),
+                                        prune_command(),
+                                        metrics_command(),
+                                        policy_check_command(),
+                                        policy_suggest_command(),
+                                        policy_presets_command(),
+                                        allow_command(),
+                                        deny_command(),
+                                        watch_command(),
+                                        doctor_command(),
+                                        generate_command()};
+  return all;
+}
 
 int dispatch(const Strings& arguments) {
   Strings words = arguments;

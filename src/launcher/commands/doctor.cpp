@@ -1,7 +1,7 @@
-#include "pvisor/launcher/executor/doctor.hpp"
+#include "pvisor/launcher/doctor/doctor.hpp"
 
+#include "commands.hpp"
 #include "pvisor/base/json.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 
 namespace pvisor::launcher {
@@ -19,7 +19,7 @@ int doctor(const Arguments& arguments) {
                     {"detail", finding.detail},
                     {"remedy", finding.works ? Json() : Json(finding.remedy)}});
     table.push_back({finding.kind, finding.name, finding.works ? "ok" : "no", finding.detail});
-    if (!finding.works) table.push_back({"", "", "", "fix: " + finding.remedy});
+    if (!finding.works && !finding.remedy.empty()) table.push_back({"", "", "", "fix: " + finding.remedy});
   }
   print(arguments.has("json") ? to_text({{"can_enforce", can_enforce}, {"checks", list}}, 2) + "\n"
                               : render(table));

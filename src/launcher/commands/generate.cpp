@@ -1,7 +1,7 @@
 #include <map>
 
+#include "commands.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 
 namespace pvisor::launcher {

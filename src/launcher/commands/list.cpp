@@ -1,8 +1,8 @@
 #include <unistd.h>
 
+#include "commands.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/json.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/os/places.hpp"
 
@@ -29,11 +29,12 @@ Strings row_of(const record::RunRecord& run) {
   const record::Counters& counters = run.network_interception_metrics.counters;
   std::string command = format_command(run.command);
   if (command.size() > 60) command = command.substr(0, 57) + "...";
+  const char* const or_more = run.has_final_counts() ? "" : "+";
   return {run.run_id,
           std::string(name_of(run.state)),
           run.exit_code ? std::to_string(*run.exit_code) : "-",
-          std::to_string(counters.policy_allowed),
-          std::to_string(counters.policy_denied),
+          std::to_string(counters.policy_allowed) + or_more,
+          std::to_string(counters.policy_denied) + or_more,
           run.name.value_or("-"),
           command};
 }
@@ -49,7 +50,7 @@ int list(const Arguments& arguments) {
       if (as_json) summaries.push_back(summary_of(run));
       if (!as_json) table.push_back(row_of(run));
     } catch (const Error& error) {
-      tell_user(error.what());  // One bad record must not hide the rest.
+      if (folder.has_record()) tell_user(error.what());  // One bad record must not hide the rest.
     }
   }
   return print(as_json ? to_text(summaries, 2) + "\n" : render(table));

@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "pvisor/launcher/commands/cli.hpp"
+#include "commands.hpp"
 #include "pvisor/os/console.hpp"
 
 int main(int count, char** arguments) {

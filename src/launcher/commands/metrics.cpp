@@ -1,5 +1,5 @@
+#include "commands.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/client/live.hpp"
 #include "pvisor/os/places.hpp"
@@ -12,7 +12,11 @@ std::string label_value(std::string_view text) { return escape(printable(text), 
 int metrics(const Arguments& /*arguments*/) {
   std::vector<record::RunRecord> live;
   for (const record::RunFolder& folder : record::Store(places::runs()).all()) {
-    if (folder.is_live() && folder.has_record()) live.push_back(current_record(folder));
+    try {
+      if (folder.is_live() && folder.has_record()) live.push_back(current_record(folder));
+    } catch (const Error& error) {
+      tell_user(error.what());  // One bad record must not hide the rest.
+    }
   }
   std::string text = fmt::format(
       "# HELP pvisor_live_runs Runs that are live now\n# TYPE pvisor_live_runs gauge\npvisor_live_runs {}\n",

@@ -1,6 +1,6 @@
+#include "commands.hpp"
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/os/local_subnets.hpp"
 #include "pvisor/policy/judge.hpp"

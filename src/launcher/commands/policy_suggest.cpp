@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "commands.hpp"
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/client/live.hpp"
 
@@ -85,6 +85,8 @@ int suggest(const Arguments& arguments) {
       fmt::format("# What run {} reached. Use it with `pvisor run --config FILE`.\n", printable(run.run_id));
   if (metrics.counters.targets_dropped > 0)
     text += "# That run had more destinations than its record holds, so some are missing.\n";
+  if (!run.has_final_counts())
+    text += "# That run was interrupted, so what it reached last may be missing.\n";
   if (metrics.counters.model_calls > 0)
     text +=
         "# It also called models through the gateway. Copy its [[gateway.routes]] to the end of this file.\n";

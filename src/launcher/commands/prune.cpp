@@ -1,5 +1,5 @@
+#include "commands.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/os/places.hpp"
 
@@ -21,9 +21,8 @@ int prune(const Arguments& arguments) {
   std::size_t place = 0;
   std::size_t removed = 0;
   for (const record::RunFolder& folder : record::Store(places::runs()).all()) {
-    if (place++ < *keep || folder.started_at_unix_ms() > cutoff || folder.is_live()) continue;
-    if (!dry_run) std::filesystem::remove_all(folder.path());
-    ++removed;
+    if (place++ < *keep || folder.started_at_unix_ms() > cutoff) continue;
+    removed += folder.remove_if_finished(dry_run) ? 1 : 0;
   }
   return print(fmt::format("{} {} of {} runs\n", dry_run ? "Would remove" : "Removed", removed, place));
 }

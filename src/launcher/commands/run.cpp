@@ -1,5 +1,5 @@
+#include "commands.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/run/launch.hpp"
 
 namespace pvisor::launcher {
@@ -8,7 +8,7 @@ namespace {
 int run(const Arguments& arguments) {
   Settings settings = arguments.settings();
   if (!arguments.operands.empty()) settings.command = arguments.operands;
-  const record::RunRecord record = run(settings);
+  const record::RunRecord record = run_workload(settings);
   if (!settings.quiet) summarize_denials(record);
   return record.exit_code.value();
 }

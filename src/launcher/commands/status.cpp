@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include "commands.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/client/live.hpp"
 
@@ -58,9 +58,9 @@ void add_policy(Table& table, const policy::Policy& policy) {
   for (const policy::Layer& layer : policy.layers) table.push_back({"", "narrowed by " + layer.file});
 }
 
-void add_counters(Table& table, const record::Counters& counts) {
-  table.push_back({"Decisions", fmt::format("{} allowed, {} denied, {} failed", counts.policy_allowed,
-                                            counts.policy_denied, counts.failures)});
+void add_counters(Table& table, const record::Counters& counts, bool is_final) {
+  table.push_back({"Decisions", fmt::format("{}{} allowed, {} denied, {} failed", is_final ? "" : "at least ",
+                                            counts.policy_allowed, counts.policy_denied, counts.failures)});
   table.push_back({"Traffic", fmt::format("{} sent, {} received; {} TCP flows, {} open; {} DNS queries",
                                           format_bytes(counts.bytes_guest_to_host),
                                           format_bytes(counts.bytes_host_to_guest), counts.tcp_flows_opened,
@@ -110,7 +110,7 @@ int status(const Arguments& arguments) {
   if (run.error) table.push_back({"Error", *run.error});
   add_driver(table, run);
   add_policy(table, run.network_policy);
-  add_counters(table, run.network_interception_metrics.counters);
+  add_counters(table, run.network_interception_metrics.counters, run.has_final_counts());
   return print(render(table) + targets_of(run.network_interception_metrics));
 }
 

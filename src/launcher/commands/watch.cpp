@@ -4,8 +4,8 @@
 
 #include <deque>
 
+#include "commands.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/cli/command.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/client/live.hpp"
 
@@ -29,8 +29,10 @@ class Watcher {
  private:
   void on_message(const Message& message) {
     const auto kind = message.as<LiveKind>();
-    if (kind == LiveKind::events && held_.size() < (std::size_t{1} << 20))
-      held_ += format_events(message.body);
+    if (kind == LiveKind::events && held_.size() < (std::size_t{1} << 20)) {
+      for (const std::string_view line : split(message.body, "\n"))
+        held_ += format_event(record::Event::parse(line));
+    }
     if (kind == LiveKind::refused) held_ += printable(message.body) + "\n";
     if (kind == LiveKind::question) questions_.push_back(message.body);
     if (kind == LiveKind::settled) {

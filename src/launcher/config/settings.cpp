@@ -21,25 +21,25 @@ void refuse_machine_settings(const Settings& settings, std::string_view why) {
 }  // namespace
 
 void check_for_run(const Settings& settings) {
-  const Executor executor = settings.executor;
+  const ExecutorKind executor = settings.executor;
   if (settings.command.empty() && !settings.image) {
     fail("there is no command to run; write `pvisor run [flags] -- CMD`, or set `command` under [run]");
   }
-  if (executor == Executor::host)
+  if (executor == ExecutorKind::host)
     refuse_machine_settings(settings, "is for a VM or a container; add --vm or --executor container");
-  refuse(settings.kernel && executor != Executor::vm, "--kernel", "is for a VM; add --vm");
-  refuse(settings.image && executor != Executor::container, "--image",
+  refuse(settings.kernel && executor != ExecutorKind::vm, "--kernel", "is for a VM; add --vm");
+  refuse(settings.image && executor != ExecutorKind::container, "--image",
          "is for a container; add --executor container");
-  if (executor == Executor::container && settings.image.has_value() == settings.rootfs.has_value()) {
+  if (executor == ExecutorKind::container && settings.image.has_value() == settings.rootfs.has_value()) {
     fail("a container needs one of --image REF and --rootfs DIR");
   }
-  if (executor != Executor::host) {
+  if (executor != ExecutorKind::host) {
     refuse(!settings.allow_unix.empty(), "--allow-unix", "works only for a run on the host; leave it out");
     refuse(!settings.publish.empty() || settings.publish_all, "--publish",
            "works only for a run on the host; leave it out");
   }
   if (settings.network == NetworkMode::proxy) {
-    refuse(executor == Executor::vm, "--overlaynet proxy",
+    refuse(executor == ExecutorKind::vm, "--overlaynet proxy",
            "cannot serve a VM; leave it out, and the policy is enforced");
     refuse(settings.strictness == Strictness::enforce, "--strict",
            "cannot hold with --overlaynet proxy, which a workload can ignore; leave out one of them");

@@ -1,14 +1,11 @@
 #include <unistd.h>
 
-#include "podman.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/executor/executors.hpp"
-#include "pvisor/launcher/executor/ways_in.hpp"
+#include "pvisor/launcher/executor/executor.hpp"
+#include "pvisor/launcher/executor/podman.hpp"
 #include "pvisor/launcher/plan/environment.hpp"
 #include "pvisor/launcher/plan/guarded_files.hpp"
 #include "pvisor/launcher/plan/guest_files.hpp"
-#include "pvisor/launcher/run/attendant.hpp"
-#include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 
@@ -33,12 +30,23 @@ std::string bind_option(const Path& from, const Path& at, bool read_only) {
                        read_only ? "ro=true" : "rw=true"});
 }
 
+/// No supervisor sees a container's connects, so the host's sockets in a shared folder must be covered.
+void add_sockets_in(const Path& shared, std::vector<Path>& hidden) {
+  std::error_code unknown;
+  for (fs::recursive_directory_iterator entry(shared, fs::directory_options::skip_permission_denied, unknown),
+       end;
+       entry != end; entry.increment(unknown)) {
+    if (!entry->is_symlink(unknown) && entry->is_socket(unknown)) hidden.push_back(entry->path());
+  }
+}
+
 /// The container sees the shared paths and nothing else of the host, so only what is below them needs
 /// guarding.
 Strings mount_options(const Settings& settings, const Path& workspace) {
-  sandbox::FilePlan plan = plan_guarded_files(settings, workspace);
+  control::FilePlan plan = plan_guarded_files(settings, workspace);
   plan.hidden.push_back(plan.staging_dir);
   plan.writable.push_back(workspace);
+  for (const Path& shared : plan.writable) add_sockets_in(shared, plan.hidden);
   std::map<Path, std::string> mounts;
   const auto is_shared = [&](const Path& path) {
     return std::ranges::any_of(plan.writable,
@@ -54,7 +62,10 @@ Strings mount_options(const Settings& settings, const Path& workspace) {
   }
   for (const Path& named : plan.hidden) {
     const Path path = fs::canonical(named);
-    if (!is_shared(path)) continue;
+    const auto covers_it = [&](const Path& folder) {
+      return folder != named && is_within(path, fs::canonical(folder));
+    };
+    if (!is_shared(path) || std::ranges::any_of(plan.hidden, covers_it)) continue;
     mounts[path] =
         fs::is_directory(path)
             ? mount_option({"type=tmpfs", "destination=" + path.native(), "ro=true", "notmpcopyup"})
@@ -65,30 +76,30 @@ Strings mount_options(const Settings& settings, const Path& workspace) {
   return options;
 }
 
-void create(const Podman& podman, Run& session, const std::string& name,
+void create(const Podman& podman, const LaunchRequest& request, const std::string& name,
             std::optional<std::uint16_t> proxy_port) {
-  const Settings& settings = session.settings();
+  const Settings& settings = request.settings;
   Strings arguments{"create",
                     "--name=" + name,
                     "--interactive",
                     "--pull=never",
                     "--http-proxy=false",
                     "--log-driver=none",
-                    "--workdir=" + session.workspace().native(),
+                    "--workdir=" + request.workspace.native(),
                     proxy_port ? "--network=host" : "--network=none"};
   if (isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1) arguments.emplace_back("--tty");
   if (settings.memory_mib) arguments.push_back(fmt::format("--memory={}m", *settings.memory_mib));
   if (settings.cpus) arguments.push_back(fmt::format("--cpus={}", *settings.cpus));
-  for (std::string& option : mount_options(settings, session.workspace()))
+  for (std::string& option : mount_options(settings, request.workspace))
     arguments.push_back(std::move(option));
   if (!proxy_port) {
-    const Path resolv_conf = places::runs() / session.spec().run_id / "resolv.conf";
+    const Path resolv_conf = request.run_folder / "resolv.conf";
     write_file(resolv_conf, guest_resolv_conf(), 0644);
     arguments.push_back(bind_option(resolv_conf, "/etc/resolv.conf", true));
   }
   // Values go by Podman's environment, since any user can read its command line.
   Strings environment = places::environment();
-  for (const std::string& entry : workload_environment(settings, session.spec(), proxy_port)) {
+  for (const std::string& entry : workload_environment(settings, request.spec, proxy_port)) {
     const std::string_view variable = variable_name(entry);
     arguments.push_back(fmt::format("--env={}", variable));
     set_variable(environment, variable, entry.substr(variable.size() + 1));
@@ -101,44 +112,39 @@ void create(const Podman& podman, Run& session, const std::string& name,
 
 }  // namespace
 
-void run_in_container(Run& session, Job job) {
-  const Settings& settings = session.settings();
+Launch launch_in_container(const LaunchRequest& request) {
+  const Settings& settings = request.settings;
   const Podman podman;
-  const std::string name = "pvisor-" + session.spec().run_id;
+  const std::string name = "pvisor-" + request.spec.run_id;
   if (settings.image && podman.attempt({"image", "exists", *settings.image}).exit_code != 0)
     podman.require({"pull", *settings.image});
 
   // Init comes first, so that the container is removed however we end.
-  job.body = [&] {
-    return execute(
-        podman.command({"start", "--attach", "--interactive", "--sig-proxy", "--detach-keys=", name}),
-        places::environment());
-  };
-  job.clean_up = [&] { podman.attempt({"rm", "--force", "--time=0", name}); };
-  SandboxHandle workload(session.reactor(), job);
+  control::SandboxSpec spec = request.sandbox_spec();
+  spec.command =
+      podman.command({"start", "--attach", "--interactive", "--sig-proxy", "--detach-keys=", name});
+  spec.clean_up = podman.command({"rm", "--force", "--time=0", name});
+  spec.environment = environment_without_keys(settings);
+  Launch launch{.sandbox = std::make_unique<SandboxHandle>(request.reactor, control::Isolation::none)};
+  launch.sandbox->prepare(std::move(spec));
+  create(podman, request, name,
+         settings.network == NetworkMode::proxy ? std::optional(launch.attach_proxy()) : std::nullopt);
 
-  const bool cooperative = settings.network == NetworkMode::proxy;
-  create(podman, session, name, cooperative ? std::optional(start_with_proxy(session)) : std::nullopt);
   // This makes the container's namespaces, and stops short of its command.
-  const Output made = podman.attempt({"init", name});
-  if (made.exit_code != 0) {
+  if (const Output made = podman.attempt({"init", name}); made.exit_code != 0) {
     const bool missing = made.text.find("not found") != std::string::npos;
     if (!missing && made.text.find("permission denied") == std::string::npos)
       fail("podman init failed: {}; see `pvisor doctor`", trim(made.text));
-    tell_user(session.record().error.emplace(trim(made.text)));
-    if (!cooperative) session.start(record::Driver::none);
-    session.begin();
-    return session.end(missing ? exit_code::not_found : exit_code::cannot_execute, false);
-  }
-  if (settings.network == NetworkMode::off) session.start(record::Driver::none);
-  if (settings.network == NetworkMode::automatic) {
+    launch.failure = {failure("{}", trim(made.text)),
+                      missing ? exit_code::not_found : exit_code::cannot_execute};
+  } else if (settings.network == NetworkMode::automatic) {
     const auto process = static_cast<pid_t>(
         parse_number(podman.require({"inspect", "--format={{.State.Pid}}", name})).value_or(0));
-    Message carrier = make_tun_in(session.reactor(), process, settings.mtu);
-    session.start(record::Driver::netns);
-    attach_tun(session, carrier);
+    launch.attach_tun(
+        SandboxHandle(request.reactor, control::Isolation::none).make_tun({process, settings.mtu}));
+    launch.interception.driver = record::Driver::netns;
   }
-  Attendant(session, workload, job).attend();
+  return launch;
 }
 
 }  // namespace pvisor::launcher

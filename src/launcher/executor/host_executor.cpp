@@ -1,12 +1,7 @@
-#include "pvisor/base/error.hpp"
-#include "pvisor/launcher/executor/doctor.hpp"
-#include "pvisor/launcher/executor/executors.hpp"
-#include "pvisor/launcher/executor/ways_in.hpp"
+#include "pvisor/launcher/executor/executor.hpp"
 #include "pvisor/launcher/plan/environment.hpp"
 #include "pvisor/launcher/plan/guarded_files.hpp"
 #include "pvisor/launcher/plan/guest_files.hpp"
-#include "pvisor/launcher/run/attendant.hpp"
-#include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/process_tree.hpp"
@@ -14,8 +9,8 @@
 namespace pvisor::launcher {
 namespace {
 
+using control::Isolation;
 using record::Driver;
-using sandbox::Isolation;
 
 std::vector<Driver> candidates() {
   const auto forced = places::variable("PVISOR_DRIVER");
@@ -42,80 +37,101 @@ std::string reasons_of(const std::vector<record::Degradation>& degradations) {
   return join(reasons, "; ");
 }
 
-void require_no_mounts(Run& session, Driver driver) {
-  if (session.settings().protect.empty() && session.settings().hide.empty()) return;
+void require_no_mounts(const Settings& settings, Driver driver) {
+  if (settings.protect.empty() && settings.hide.empty()) return;
   fail(
       "--protect and --hide need a mount namespace, which the {} driver has not; leave them out, or see "
       "`pvisor doctor`",
       name_of(driver));
 }
 
-void run_under_proxy(Run& session, Job job) {
-  require_no_mounts(session, Driver::proxy);
-  const Strings environment =
-      workload_environment(session.settings(), session.spec(), start_with_proxy(session));
-  job.isolation = Isolation::none;
-  job.body = [&] { return execute(session.settings().command, environment); };
-  adopt_orphans();
-  SandboxHandle workload(session.reactor(), job);
-  Attendant(session, workload, job).attend();
+Launch under_proxy(const LaunchRequest& request, Launch launch) {
+  require_no_mounts(request.settings, Driver::proxy);
+  control::SandboxSpec spec = request.sandbox_spec();
+  spec.environment = workload_environment(request.settings, request.spec, launch.attach_proxy());
+  adopt_orphans();  // Should init be killed.
+  launch.sandbox = std::make_unique<SandboxHandle>(request.reactor, Isolation::none);
+  launch.sandbox->prepare(std::move(spec));
+  return launch;
 }
 
-void run_enforced(Run& session, const Job& job, SandboxHandle& workload, Driver driver) {
-  record::RunRecord& run = session.record();
-  if (driver == Driver::seccomp) require_no_mounts(session, driver);
-  session.start(session.settings().network == NetworkMode::off ? Driver::none : driver);
+control::SandboxSpec enforcing_spec(const LaunchRequest& request) {
+  const Settings& settings = request.settings;
+  control::SandboxSpec spec = request.sandbox_spec();
+  spec.environment = workload_environment(settings, request.spec, std::nullopt);
+  if (settings.network != NetworkMode::off) spec.tun_mtu = settings.mtu;
+  spec.files = plan_guarded_files(settings, request.workspace);
+  spec.files.replaced = guest_files(request.spec.policy, request.hosts_file);
+  spec.allowed_sockets = resolve_sockets(settings.allow_unix);
+  spec.nameservers = request.spec.resolver.servers;
+  spec.reports_listeners = settings.publish_all;
+  return spec;
+}
+
+/// Returns the error if this host can't have the driver, and throws if the request is at fault.
+std::optional<Error> try_driver(const LaunchRequest& request, Driver driver, Launch& launch) {
+  if (driver == Driver::seccomp) adopt_orphans();  // Should init be killed.
+  std::unique_ptr<SandboxHandle> sandbox;
+  try {
+    sandbox = std::make_unique<SandboxHandle>(
+        request.reactor, driver == Driver::netns ? Isolation::namespaces : Isolation::broker);
+  } catch (const Error& error) {
+    return error;
+  }
+  const control::SandboxSpec spec = enforcing_spec(request);
+  std::vector<Fd> for_engine;
+  try {
+    for_engine = sandbox->prepare(spec);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::file_view) throw;
+    return error;
+  }
+
   if (driver == Driver::seccomp) {
-    session.attach(control::Kind::attach_broker, std::move(workload.report().descriptors));
-  } else if (job.tun_mtu) {
-    attach_tun(session, workload.report());
+    require_no_mounts(request.settings, driver);
+    launch.attachments.push_back({control::Kind::attach_broker, std::move(for_engine)});
+  } else if (spec.tun_mtu) {
+    launch.attach_tun(std::move(for_engine));
   }
-  for (const Path& socket : job.allowed_sockets)
-    run.network_interception.allowed_unix_sockets.push_back(socket);
-  if (!run.degradations.empty()) {
-    tell_user(
-        fmt::format("enforcing with the seccomp broker, under which no nested sandbox can start ({}); see "
-                    "`pvisor doctor`",
-                    run.degradations[0].reason));
-  }
-  Attendant(session, workload, job).attend();
+  launch.sandbox = std::move(sandbox);
+  launch.interception.driver = spec.tun_mtu ? driver : Driver::none;
+  launch.interception.allowed_unix_sockets.assign(spec.allowed_sockets.begin(), spec.allowed_sockets.end());
+  return std::nullopt;
 }
 
 }  // namespace
 
-void run_on_host(Run& session, Job job) {
-  const Settings& settings = session.settings();
-  if (settings.network == NetworkMode::proxy) return run_under_proxy(session, std::move(job));
+Launch launch_on_host(const LaunchRequest& request) {
+  const Settings& settings = request.settings;
+  if (settings.network == NetworkMode::proxy) return under_proxy(request, {});
 
-  const Strings environment = workload_environment(settings, session.spec(), std::nullopt);
-  job.body = [&] { return execute(settings.command, environment); };
-  if (settings.network != NetworkMode::off) job.tun_mtu = settings.mtu;
-  job.files = plan_guarded_files(settings, job.workspace);
-  job.files.replaced = guest_files(session.spec());
-  job.allowed_sockets = resolve_sockets(settings.allow_unix);
-  job.nameservers = session.spec().resolver.servers;
-  job.reports_listeners = settings.publish_all;
-
-  std::vector<record::Degradation>& degradations = session.record().degradations;
+  Launch launch;
+  std::string remedy;
   for (const Driver driver : candidates()) {
-    job.isolation = driver == Driver::netns ? Isolation::namespaces : Isolation::broker;
-    if (driver == Driver::seccomp) adopt_orphans();  // Should init be killed.
-    std::optional<SandboxHandle> workload;
-    try {
-      workload.emplace(session.reactor(), job);
-    } catch (const Error& error) {
-      degradations.push_back({std::string(name_of(driver)), error.what()});
-      continue;
-    }
-    return run_enforced(session, job, *workload, driver);
+    const std::optional<Error> error = try_driver(request, driver, launch);
+    if (!error) break;
+    launch.degradations.push_back({std::string(name_of(driver)), error->cause()});
+    if (remedy.empty()) remedy = error->remedy();
   }
+  if (launch.sandbox) {
+    if (launch.degradations.empty()) return launch;
+    launch.notices.push_back(
+        fmt::format("enforcing with the seccomp broker, under which no nested sandbox can start ({}); see "
+                    "`pvisor doctor`",
+                    launch.degradations[0].reason));
+    return launch;
+  }
+
+  const std::string reasons = reasons_of(launch.degradations);
   if (settings.strictness != Strictness::observe || settings.network == NetworkMode::off) {
-    fail("no driver can enforce here ({}); {}, or accept the cooperative proxy with --observe",
-         reasons_of(degradations), remedy_for(degradations[0].reason));
+    launch.failure = {failure("no driver can enforce here ({})", reasons)
+                          .with_remedy("{}, or accept the cooperative proxy with --observe", remedy),
+                      exit_code::pvisor_failed};
+    return launch;
   }
-  tell_user(fmt::format("not enforcing: the workload can ignore the proxy that this run falls back to ({})",
-                        reasons_of(degradations)));
-  run_under_proxy(session, std::move(job));
+  launch.notices.push_back(fmt::format(
+      "not enforcing: the workload can ignore the proxy that this run falls back to ({})", reasons));
+  return under_proxy(request, std::move(launch));
 }
 
 }  // namespace pvisor::launcher

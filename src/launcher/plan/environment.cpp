@@ -13,7 +13,7 @@ using control::Provider;
 
 bool is_passed_on(const Settings& settings, std::string_view name) {
   if (contains(settings.pass_env, name)) return true;
-  if (is_proxy_variable(name) || settings.executor == Executor::container) return false;
+  if (is_proxy_variable(name) || settings.executor == ExecutorKind::container) return false;
   return !settings.clear_env ||
          contains(spellings("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TZ"), name);
 }
@@ -69,14 +69,18 @@ std::string key_for(const control::ModelRoute& route) {
   return std::string(trim(places::variable(route.api_key_env.c_str()).value_or("")));
 }
 
+Strings environment_without_keys(const Settings& settings) {
+  Strings environment = places::environment();
+  if (settings.gateway == GatewayMode::off) return environment;
+  for (const control::ModelRoute& route : settings.routes) withhold_key(environment, route);
+  return environment;
+}
+
 Strings workload_environment(const Settings& settings, const control::RunSpec& spec,
                              std::optional<std::uint16_t> proxy_port) {
-  Strings environment = places::environment();
+  Strings environment = environment_without_keys(settings);
   std::erase_if(environment,
                 [&](const std::string& entry) { return !is_passed_on(settings, variable_name(entry)); });
-  if (settings.gateway == GatewayMode::capture) {
-    for (const control::ModelRoute& route : settings.routes) withhold_key(environment, route);
-  }
   if (proxy_port)
     point_at_proxy(environment, fmt::format("http://pvisor:{}@127.0.0.1:{}", spec.token, *proxy_port));
   const Endpoint gateway = proxy_port ? Endpoint{loopback_v4, *proxy_port}

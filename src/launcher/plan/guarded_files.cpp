@@ -114,8 +114,8 @@ std::vector<Path> existing(const std::vector<Path>& paths, std::string_view flag
 
 }  // namespace
 
-sandbox::FilePlan plan_guarded_files(const Settings& settings, const Path& workspace) {
-  sandbox::FilePlan plan{.staging_dir = places::runs(),
+control::FilePlan plan_guarded_files(const Settings& settings, const Path& workspace) {
+  control::FilePlan plan{.staging_dir = places::runs(),
                          .hidden = own_folders(),
                          .writable = existing(settings.writable, "--writable")};
   make_private_directories(plan.staging_dir);

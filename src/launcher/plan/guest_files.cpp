@@ -13,19 +13,19 @@ namespace {
 
 /// A name that the run may reach must be asked of the router, which reads the host's file. What is left are
 /// the names of the guest's own loopback.
-std::string guest_hosts(const control::RunSpec& spec) {
-  const policy::Judge judge(spec.policy);
+std::string guest_hosts(const policy::Policy& policy, std::string_view hosts_file) {
+  const policy::Judge judge(policy);
   const std::string hostname = lowercase(places::hostname());
   const auto is_the_hosts = [&](const std::string& name) {
     const auto host = policy::Host::parse(name);
     if (!host || host->is_localhost()) return false;
     const policy::Verdict verdict = judge.admit_lookup(*host);
     return verdict.allowed() &&
-           (verdict.by_rule || (spec.policy.run.mode == policy::Mode::public_ && name != hostname));
+           (verdict.by_rule || (policy.run.mode == policy::Mode::public_ && name != hostname));
   };
   std::string text = "127.0.0.1 localhost\n::1 localhost\n";
   if (!is_the_hosts(hostname)) text += fmt::format("127.0.0.1 {}\n", hostname);
-  for (const auto& [name, address] : control::parse_hosts_file(read_file_if_any("/etc/hosts"))) {
+  for (const auto& [name, address] : control::parse_hosts_file(hosts_file)) {
     if (address.is_loopback() && name != "localhost" && name != hostname && !is_the_hosts(name))
       text += fmt::format("{} {}\n", address.to_string(), name);
   }
@@ -49,9 +49,9 @@ std::string guest_resolv_conf() {
                      contains(places::hostname(), '.') ? "search pvisor.invalid\n" : "");
 }
 
-std::map<Path, std::string> guest_files(const control::RunSpec& spec) {
+std::map<Path, std::string> guest_files(const policy::Policy& policy, std::string_view hosts_file) {
   std::map<Path, std::string> files{{"/etc/resolv.conf", guest_resolv_conf()},
-                                    {"/etc/hosts", guest_hosts(spec)},
+                                    {"/etc/hosts", guest_hosts(policy, hosts_file)},
                                     {"/etc/nsswitch.conf", guest_nsswitch()}};
   if (geteuid() == 0) return files;
 

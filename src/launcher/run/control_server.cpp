@@ -1,4 +1,4 @@
-#include "pvisor/launcher/run/control_server.hpp"
+#include "control_server.hpp"
 
 #include <unistd.h>
 

@@ -1,52 +1,57 @@
-#include "pvisor/launcher/run/recorder.hpp"
+#include "recorder.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/base/limits.hpp"
 #include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/record/pcap.hpp"
 
 namespace pvisor::launcher {
-namespace {
 
-std::optional<record::LogFile> open_pcap(const std::optional<Path>& path) {
-  if (!path) return std::nullopt;
-  record::LogFile file(*path);
-  check(file.append(record::pcap_header()) ? 0 : -1, "write {}", path->native());
-  return file;
+Recorder::Recorder(Reactor& reactor)
+    : reactor_(reactor),
+      created_(record::Store(places::runs()).create()),
+      record_{.run_id = folder().id(), .started_at_unix_ms = unix_ms()},
+      events_(folder().events()),
+      next_save_(reactor) {}
+
+void Recorder::open_pcap(const Path& path) {
+  pcap_path_ = path;
+  pcap_.emplace(reactor_, Fd(check(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),
+                                   "create {}", path.native())));
+  pcap_->write(record::pcap_header());
+  if (pcap_->error() != 0) fail("cannot write {}: {}", path.native(), error_text(pcap_->error()));
 }
 
-Path reserve_in(const record::RunFolder& folder) { return folder.path() / "reserve"; }
-
-}  // namespace
-
-Recorder::Recorder(Reactor& reactor, const std::optional<Path>& pcap)
-    : pcap_path_(pcap),
-      folder_(record::Store(places::runs()).create()),
-      hold_(folder_.hold()),
-      record_{.run_id = folder_.id(), .started_at_unix_ms = unix_ms()},
-      events_(folder_.events()),
-      next_save_(reactor) {}
+std::optional<std::string> Recorder::close_pcap(bool in_a_hurry) {
+  if (!pcap_) return std::nullopt;
+  pcap_->drain(in_a_hurry ? std::chrono::seconds(1) : Limits().delivery_stall);
+  // A reader that leaves, as `head` does, has all that it wanted.
+  if (pcap_->size() == 0 && (pcap_->error() == 0 || pcap_->error() == EPIPE)) return std::nullopt;
+  return fmt::format("cannot write {}: {}", pcap_path_.native(),
+                     pcap_->error() != 0 ? error_text(pcap_->error()) : "nobody reads it");
+}
 
 void Recorder::add_events(std::string_view lines) {
   if (events_.append(lines)) return;
-  complain(fmt::format("cannot write {}: {}", folder_.events().native(), error_text(errno)));
+  complain(fmt::format("cannot write {}: {}", folder().events().native(), error_text(errno)));
   events_lost_ += static_cast<std::uint64_t>(std::ranges::count(lines, '\n'));
 }
 
 void Recorder::add_captures(std::string_view lines) try {
-  if (!captures_) captures_.emplace(folder_.captures());
-  check(captures_->append(lines) ? 0 : -1, "write {}", folder_.captures().native());
+  if (!captures_) captures_.emplace(folder().captures());
+  check(captures_->append(lines) ? 0 : -1, "write {}", folder().captures().native());
 } catch (const Error& error) {
   complain(error.what());
   ++captures_lost_;
 }
 
 void Recorder::add_packets(std::string_view records) {
-  if (!pcap_ || pcap_->append(records)) return;
-  complain(fmt::format("cannot write the pcap file: {}", error_text(errno)));
+  constexpr std::size_t largest_backlog = std::size_t{32} << 20;
+  if (pcap_ && pcap_->size() < largest_backlog) return pcap_->write(records);
   ++captures_lost_;
 }
 
@@ -57,32 +62,21 @@ void Recorder::add_metrics(record::Metrics report) {
   save_soon();
 }
 
-void Recorder::save_first() {
-  folder_.save(record_);
-  pcap_ =
-      open_pcap(pcap_path_);  // Only now, so that a run which can't start leaves an earlier capture alone.
-}
+void Recorder::save_first() { folder().save(record_); }
 
 void Recorder::save_soon() {
   if (next_save_.running()) return;
-  next_save_.start(std::chrono::milliseconds(400), [this] {
-    // Room set aside while there is some, so that the last save works on a disk that has filled since.
-    if (const Fd reserve(open(reserve_in(folder_).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-        reserve) {
-      posix_fallocate(reserve.get(), 0, 64L * 1024);
-    }
-    save();
-  });
+  next_save_.start(std::chrono::milliseconds(400), [this] { save(); });
 }
 
-void Recorder::save_last() {
+void Recorder::save_last() try {
   next_save_.cancel();
-  unlink(reserve_in(folder_).c_str());
-  complained_ = false;
-  save();
+  folder().save_last(record_);
+} catch (const Error& error) {
+  tell_user(fmt::format("{}, so the record does not say how the run ended", error.what()));
 }
 
-void Recorder::save() try { folder_.save(record_); } catch (const Error& error) {
+void Recorder::save() try { folder().save(record_); } catch (const Error& error) {
   complain(error.what());
 }
 

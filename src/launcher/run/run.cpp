@@ -1,26 +1,260 @@
-#include "pvisor/base/error.hpp"
-#include "pvisor/event/signals.hpp"
-#include "pvisor/launcher/executor/executors.hpp"
-#include "pvisor/launcher/run/launch.hpp"
+#include "run.hpp"
+
+#include <sys/wait.h>
+
+#include "live_rules.hpp"
+#include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/os/console.hpp"
+#include "pvisor/os/process.hpp"
+#include "run_spec.hpp"
 
 namespace pvisor::launcher {
 
-record::RunRecord run(const Settings& settings) {
-  check_for_run(settings);
-  Job job{.inheritance = Inheritance::take()};
-  // Blocked, not ignored, so that the workload gets it as the caller had it.
-  const sigset_t broken_pipe = signal_set(std::array{SIGPIPE});
-  sigprocmask(SIG_BLOCK, &broken_pipe, nullptr);
+using control::Kind;
+using record::State;
+using Action = Lifecycle::Action;
 
-  Reactor reactor;
-  Run session(reactor, settings, name_of(settings.executor));
-  job.workspace = session.workspace();
-  job.policy = session.spec().policy;
-  return session.conduct([&] {
-    if (settings.executor == Executor::vm) return run_in_vm(session, std::move(job));
-    if (settings.executor == Executor::container) return run_in_container(session, std::move(job));
-    run_on_host(session, std::move(job));
-  });
+Run::Run(const Settings& settings, Caller caller, ExecutorKind executor, Strings command)
+    : settings_(settings),
+      caller_(std::move(caller)),
+      workspace_(std::filesystem::current_path()),
+      spec_(make_run_spec(settings, workspace_)),
+      resolver_(reactor_, spec_.resolver),
+      engine_(link_to_engine(reactor_)),
+      recorder_(reactor_),
+      control_server_(reactor_, recorder_.folder(), *this, settings.ask_timeout) {
+  // A write that fails must be an error. They are blocked, not ignored, so that the workload gets them as the
+  // caller had them.
+  const sigset_t write_errors = signal_set(std::array{SIGPIPE, SIGXFSZ});
+  sigprocmask(SIG_BLOCK, &write_errors, nullptr);
+  record::RunRecord& run = record();
+  spec_.run_id = run.run_id;
+  run.name = settings.name;
+  run.command = std::move(command);
+  run.executor = name_of(executor);
+  run.workspace = workspace_;
+  run.engine = engine_.private_process != 0 ? "private" : "shared";
+  run.network_policy = spec_.policy;
+}
+
+record::RunRecord Run::perform(const Executor& executor) try {
+  start(executor);
+  if (launch_.failure) {
+    tell_user(record().error.emplace(launch_.failure->error.what()));
+    finish_record(State::failed, launch_.failure->exit_code);
+    return record();
+  }
+  while (lifecycle_->state() != Lifecycle::State::ended) reactor_.run();
+  conclude();
+  return record();
+} catch (const std::runtime_error& error) {
+  record().error = error.what();
+  finish_record(State::failed, exit_code::pvisor_failed);
+  throw;
+}
+
+void Run::start(const Executor& executor) {
+  const LaunchRequest request{
+      reactor_, settings_, spec_, workspace_, recorder_.folder().path(), caller_, resolver_.hosts_file()};
+  launch_ = executor(request);
+  record().network_interception = launch_.interception;
+  record().degradations = launch_.degradations;
+  if (launch_.failure) return;
+  const record::Driver driver = launch_.interception.driver;
+  check_driver(settings_, spec_.policy, driver);
+  for (const std::string& notice : launch_.notices) tell_user(notice);
+
+  if (driver == record::Driver::proxy || !spec_.routes.empty()) spec_.authorities = read_authorities();
+  engine_.channel->send(Kind::start, control::encode(spec_));
+  for (Launch::Attachment& attachment : launch_.attachments)
+    engine_.channel->send(attachment.kind, {}, std::move(attachment.descriptors));
+  resolver_.follow(*engine_.channel);
+  sync([this] { apply(lifecycle_->on_engine_ready(Clock::now())); });
+  engine_.channel->listen([this](Message message) { on_message(std::move(message)); },
+                          [this] { on_engine_lost("pvisord was killed"); });
+
+  if (launch_.sandbox) record().network_interception.covers |= launch_.sandbox->coverage();
+  monitor_ = launch_.sandbox ? monitor_workload(request, *this, *launch_.sandbox, engine_.private_process)
+                             : monitor_attached(reactor_, *this, launch_);
+  if (settings_.pcap)
+    recorder_.open_pcap(
+        *settings_.pcap);  // Last, so that a run which can't start leaves an earlier one alone.
+  const auto signals =
+      launch_.sandbox ? std::span<const int>(forwarded_signals) : std::span<const int>(ending_signals);
+  signals_.emplace(reactor_, signals, [this](int signal) { on_signal(signal); });
+  lifecycle_.emplace(settings_.timeout, launch_.sandbox != nullptr, Clock::now());
+  apply({});
+}
+
+void Run::apply(const Lifecycle::Actions& actions) {
+  for (const Action action : actions) carry_out(action);
+  if (lifecycle_->state() == Lifecycle::State::ended) return reactor_.stop();
+  if (const auto time = lifecycle_->next_deadline())
+    next_deadline_.start(*time - Clock::now(), [this] { apply(lifecycle_->on_time(Clock::now())); });
+}
+
+void Run::carry_out(Action action) {
+  switch (action) {
+    case Action::start_guest:
+      recorder_.save_first();
+      if (settings_.timeout) {
+        const auto end = std::chrono::ceil<std::chrono::milliseconds>(*settings_.timeout + Lifecycle::grace);
+        engine_.channel->send(Kind::set_deadline, std::to_string(end.count()));
+      }
+      return monitor_->start();
+    case Action::terminate_guest:
+      return monitor_->signal(SIGTERM);
+    case Action::kill_guest:
+      return monitor_->kill();
+    case Action::kill_sandbox:
+      return monitor_->kill_sandbox();
+    case Action::finish_engine:
+      return engine_.channel->send(Kind::finish);
+    case Action::ping_engine:
+      return sync([this] { lifecycle_->on_engine_answer(); });
+    case Action::abort_engine:
+      return engine_.channel->send(Kind::abort);
+    case Action::announce_delivery:
+      if (!settings_.quiet) tell_user("still delivering what the workload sent; Ctrl-C gives up on it");
+      return;
+  }
+}
+
+void Run::on_signal(int signal) {
+  if (lifecycle_->state() == Lifecycle::State::running) monitor_->signal(signal);
+  // A shell starts a background job with SIGINT ignored, and it can still be sent one. nohup means what it
+  // says.
+  if (contains(ending_signals, signal) && (signal != SIGHUP || !is_ignored(signal)))
+    apply(lifecycle_->on_ending_signal(signal, Clock::now()));
+}
+
+void Run::on_message(Message message) {
+  switch (message.as<Kind>()) {
+    case Kind::events:
+      recorder_.add_events(message.body);
+      return control_server_.show(message.body);
+    case Kind::metrics:
+      return recorder_.add_metrics(control::decode<record::Metrics>(message.body));
+    case Kind::captures:
+      return recorder_.add_captures(message.body);
+    case Kind::packets:
+      return recorder_.add_packets(message.body);
+    case Kind::question:
+      return control_server_.ask(control::decode<control::Question>(message.body));
+    case Kind::synced: {
+      record().network_interception.covers |= control::decode<record::Coverage>(message.body);
+      if (syncs_.empty()) return;
+      const Callback done = std::move(syncs_.front());
+      syncs_.pop_front();
+      return done();
+    }
+    case Kind::link_closed:
+      return monitor_->on_link_closed();
+    case Kind::finished:
+      engine_finished_ = true;
+      return apply(lifecycle_->on_engine_finished(Clock::now()));
+    case Kind::error:
+      return on_engine_lost(std::move(message.body));
+    default:
+      return;
+  }
+}
+
+void Run::on_engine_lost(std::string why) {
+  if (engine_loss_ || engine_finished_) return;
+  engine_loss_ = std::move(why);
+  apply(lifecycle_->on_engine_lost(Clock::now()));
+}
+
+void Run::on_own_failure(std::string what) {
+  has_own_failure_ = true;
+  tell_user(record().error.emplace(std::move(what)));
+}
+
+void Run::conclude() {
+  const Lifecycle& end = *lifecycle_;
+  record::RunRecord& run = record();
+  const record::Counters& counters = run.network_interception_metrics.counters;
+  const bool was_stopped =
+      end.timed_out() || end.ending_signal() || WIFSIGNALED(end.wait_status().value_or(0));
+  if (const auto failure = recorder_.close_pcap(was_stopped)) on_own_failure(*failure);
+  if (end.timed_out() && launch_.sandbox)
+    tell_user(run.error.emplace("the time that --timeout allows ran out"));
+  report_losses();
+
+  int code = exit_code_of(end.wait_status().value_or(0));
+  bool cancelled = WIFSIGNALED(end.wait_status().value_or(0));
+  // A signal during the delivery counts only if it cost something.
+  const bool signal_decides = end.ending_signal() && code == 0 &&
+                              (!end.wait_status() || counters.undelivered_flows > 0 || !engine_finished_);
+  if (end.timed_out() || signal_decides) {
+    code = end.timed_out() ? exit_code::timed_out : 128 + *end.ending_signal();
+    cancelled = true;
+  }
+  if (code == 0 && (has_own_failure_ || end.engine_is_unresponsive())) code = exit_code::pvisor_failed;
+  if (code == 0 && settings_.fail_on_deny && counters.unforeseen_denials > 0) code = exit_code::denied;
+  State state = cancelled ? State::cancelled : (code == 0 ? State::completed : State::failed);
+
+  if (engine_loss_) {
+    tell_user(fmt::format("{}, so the run was ended; run the command again", *engine_loss_));
+    record::mark_interrupted(run, *engine_loss_);
+    return finish_record(State::interrupted, exit_code::pvisor_failed);
+  }
+  if (end.engine_is_unresponsive()) {
+    if (engine_.private_process != 0) kill(engine_.private_process, SIGKILL);
+    tell_user("pvisord does not answer, so what the workload sent last may be undelivered");
+    record::mark_interrupted(run, "pvisord does not answer");
+    state = State::interrupted;
+  }
+  finish_record(state, code);
+}
+
+void Run::report_losses() {
+  const record::RunRecord& run = record();
+  const record::Counters& counters = run.network_interception_metrics.counters;
+  if (counters.undelivered_flows > 0) {
+    tell_user(fmt::format(
+        "{} flows were reset before their upstream had taken all that was sent; see `pvisor logs {}`",
+        counters.undelivered_flows, run.run_id));
+  }
+  if (counters.captures_dropped > 0)
+    tell_user(
+        fmt::format("{} packets or model calls were left out of their capture", counters.captures_dropped));
+}
+
+void Run::finish_record(State state, int exit_code) {
+  record().state = state;
+  record().exit_code = exit_code;
+  record().finished_at_unix_ms = unix_ms();
+  recorder_.save_last();
+}
+
+void Run::note(const record::Event& event) { engine_.channel->send(Kind::note, event.to_line(spec_.run_id)); }
+
+void Run::attach(Launch::Attachment attachment) {
+  engine_.channel->send(attachment.kind, {}, std::move(attachment.descriptors));
+  sync([] {});  // For the coverage that it brings.
+}
+
+void Run::sync(Callback done) {
+  syncs_.push_back(std::move(done));
+  engine_.channel->send(Kind::sync);
+}
+
+void Run::add_rule(bool allow, std::string_view target) {
+  note(add_live_rule(spec_.policy, allow, target, record().network_interception.driver));
+  record().network_policy = spec_.policy;
+  engine_.channel->send(Kind::set_policy, control::encode(spec_.policy));
+  monitor_->on_policy_change(spec_.policy);
+}
+
+bool Run::is_decided(const std::string& target) {
+  const policy::Verdict verdict = policy::Judge(spec_.policy).admit(policy::parse_destination(target));
+  return verdict.allowed() || verdict.denial == Reason::explicit_deny;
+}
+
+void Run::answer(const control::Question& question) {
+  engine_.channel->send(Kind::answer, control::encode(question));
 }
 
 }  // namespace pvisor::launcher

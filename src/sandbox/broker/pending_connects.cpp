@@ -12,7 +12,7 @@ namespace {
 Fd bind_shared(const Endpoint& local) {
   Fd socket = make_loopback_socket(AF_INET, SOCK_NONBLOCK);
   const SocketAddress address(local);
-  if (!set_option(socket.get(), SOL_SOCKET, SO_REUSEPORT, 1) ||
+  if (!socket || !set_option(socket.get(), SOL_SOCKET, SO_REUSEPORT, 1) ||
       bind(socket.get(), address.get(), address.size) < 0)
     return {};
   return socket;
@@ -48,6 +48,7 @@ Fd PendingConnects::join(int socket, std::uint32_t ticket) const {
   const auto local = local_endpoint(socket);
   if (!local || (get_option(socket, IPPROTO_TCP, TCP_INFO) & 0xff) != TCP_SYN_SENT) return {};
   Fd mate = bind_shared(place(ticket));
+  if (!mate) return {};
   const Result result = connect_now(mate.get(), SocketAddress(*local));
   return result == 0 || result == -EINPROGRESS ? std::move(mate) : Fd();
 }

@@ -2,6 +2,7 @@
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "datagrams.hpp"
@@ -10,7 +11,8 @@
 #include "pvisor/event/channel.hpp"
 #include "pvisor/os/process_tree.hpp"
 #include "pvisor/os/sockets.hpp"
-#include "pvisor/sandbox/supervisor/listeners.hpp"
+#include "pvisor/sandbox/broker/broker.hpp"
+#include "pvisor/sandbox/supervisor/socket_lookup.hpp"
 #include "pvisor/sandbox/supervisor/supervisor_base.hpp"
 
 namespace pvisor::sandbox {
@@ -29,7 +31,10 @@ class SocketSupervisor final : public Supervisor {
       : Supervisor(reactor, std::move(notifications), std::move(config)),
         engine_(reactor, std::move(engine)),
         nameservers_(std::move(nameservers)),
-        table_(reactor) {
+        table_(reactor, [this](std::uint32_t dial) {
+          dials_.erase(dial);
+          engine_.send(BrokerKind::abandon, BrokerBody{dial}.encode());
+        }) {
     engine_.listen([this](const Message& message) { on_opened(BrokerBody::decode(message.body)); }, [] {});
   }
 
@@ -45,13 +50,27 @@ class SocketSupervisor final : public Supervisor {
       if (socket == nullptr) return call.finish(found < 0 ? found : -EISCONN);
       return connect(call, inode, *socket);
     }
-    // None of the other calls can reach anything, on any socket that the workload can have.
+    if (socket == nullptr && found >= 0 && !is_harmless(call, inode)) return call.finish(-EACCES);
+
+    // None of the other calls can reach anything, on a socket that we made.
     const auto result = socket != nullptr ? emulate(call, *socket) : std::nullopt;
     if (result) return call.finish(*result);
     if (socket == nullptr || socket->kind != Kind::datagram ||
         (number != SYS_recvfrom && number != SYS_recvmsg))
       return call.leave_to_kernel();
     datagrams::receive(call, *socket, nameservers_, blocked_calls_);
+  }
+
+  /// For a socket that we didn't make: one from accept or socketpair, or one that a process outside passed
+  /// in.
+  static bool is_harmless(const SystemCall& call, ino_t inode) {
+    if (!call.is_send() && call.number() != SYS_bind && call.number() != SYS_listen) return true;
+    std::array<char, 64> name{};
+    getxattr(call.descriptor_path().c_str(), "system.sockprotoname", name.data(), name.size() - 1);
+    const std::string_view protocol = name.data();
+    if (protocol == "TCP" || protocol == "TCPv6") return call.is_send();
+    return protocol == "NETLINK" || protocol == "UNIX-STREAM" ||
+           (protocol == "UNIX" && is_unix_packet_socket(inode));
   }
 
   void make_socket(const SystemCall& call) {
@@ -64,22 +83,38 @@ class SocketSupervisor final : public Supervisor {
     if (family != AF_UNIX && family != AF_INET && family != AF_INET6) return call.finish(-EAFNOSUPPORT);
 
     Kind kind = Kind::local;
-    Fd made;
-    if (family == AF_UNIX) {
-      made.reset(socket(AF_UNIX, UnixGate::safe_type(type) | flags | SOCK_CLOEXEC, protocol));
-    } else if (type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) {
-      kind = Kind::tcp;
-      made = make_loopback_socket(family, flags);
-    } else if (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)) {
-      kind = Kind::datagram;
-      made = make_resolver_pair(flags);
-    } else {
-      errno = EPROTONOSUPPORT;
+    if (family != AF_UNIX) {
+      kind = type == SOCK_STREAM ? Kind::tcp : Kind::datagram;
+      if ((type != SOCK_STREAM && type != SOCK_DGRAM) ||
+          (protocol != 0 && protocol != (kind == Kind::tcp ? IPPROTO_TCP : IPPROTO_UDP)))
+        return call.finish(-EPROTONOSUPPORT);
     }
+    Fd made = with_descriptors([&] {
+      if (kind == Kind::local)
+        return Fd(socket(AF_UNIX, UnixGate::safe_type(type) | flags | SOCK_CLOEXEC, protocol));
+      return kind == Kind::tcp ? make_loopback_socket(family, flags) : make_resolver_pair(flags);
+    });
     if (!made) return call.finish(-errno);
     const auto copy = std::make_shared<const Fd>(std::move(made));
     table_.add({kind, family, copy});
     call.finish(call.give(*copy, (call.integer(1) & SOCK_CLOEXEC) != 0));
+  }
+
+  /// Our copies of sockets that the workload has closed may be what uses the descriptors up.
+  template <typename Make>
+  Fd with_descriptors(Make make) {
+    Fd made = make();
+    if (made || errno != EMFILE) return made;
+    table_.sweep(true);
+    return make();
+  }
+
+  /// Only DNS is carried. Other UDP to the outside is refused, and recorded.
+  bool refuses_udp(const std::optional<Endpoint>& endpoint) {
+    if (!endpoint || endpoint->port == guest_network::dns_port || as_loopback(*endpoint)) return false;
+    if (endpoint->address.is_v4() && engine_.unsent() < (std::size_t{1} << 20))
+      engine_.send(BrokerKind::refused_udp, BrokerBody{.endpoint = *endpoint}.encode());
+    return true;
   }
 
   Fd make_resolver_pair(int flags) {
@@ -92,11 +127,14 @@ class SocketSupervisor final : public Supervisor {
   /// Nothing where the kernel's own answer is the right one.
   std::optional<Result> emulate(const SystemCall& call, BrokeredSocket& socket) {
     const bool datagram = socket.kind == Kind::datagram;
+    if (call.is_send())
+      return datagram && refuses_udp(call.send_destination()) ? std::optional<Result>(-ENETUNREACH)
+                                                              : std::nullopt;
     switch (call.number()) {
       case SYS_bind:
         return datagram ? 0 : bind(call, socket);
       case SYS_listen:
-        if (!datagram && !socket.dialling) socket.copy.reset();
+        if (!datagram && socket.dial == 0) socket.copy.reset();
         return std::nullopt;
       case SYS_setsockopt:
         return datagram ? std::optional<Result>(0) : std::nullopt;
@@ -104,7 +142,7 @@ class SocketSupervisor final : public Supervisor {
         if (!datagram) return std::nullopt;
         return call.write_address(datagrams::own_address(socket), call.argument(1), call.argument(2));
       case SYS_getpeername:
-        if (!socket.peer || socket.dialling)
+        if (!socket.peer || socket.dial != 0)
           return datagram ? std::optional<Result>(-ENOTCONN) : std::nullopt;
         return call.write_address(SocketAddress(*socket.peer, socket.family), call.argument(1),
                                   call.argument(2));
@@ -147,8 +185,10 @@ class SocketSupervisor final : public Supervisor {
   void connect(const SystemCall& call, ino_t inode, BrokeredSocket& socket) {
     SocketAddress address;
     if (const Result error = call.read_address(address)) return call.finish(error);
-    if (socket.kind == Kind::datagram) return call.finish(datagrams::connect(socket, address));
-    if (socket.dialling || socket.outcome) return await_dial(call, inode, socket, -EALREADY);
+    if (socket.kind == Kind::datagram)
+      return call.finish(refuses_udp(endpoint_of(address.get())) ? -ENETUNREACH
+                                                                 : datagrams::connect(socket, address));
+    if (socket.dial != 0 || socket.outcome) return await_dial(call, inode, socket, -EALREADY);
     if (!socket.copy) return call.finish(-EISCONN);
     if (socket.kind == Kind::local) return connect_local(call, inode, socket, address);
 
@@ -170,7 +210,8 @@ class SocketSupervisor final : public Supervisor {
         parked != -EINPROGRESS)
       return call.finish(parked);
     socket.peer = named;
-    socket.dialling = true;
+    socket.dial = tickets_;
+    table_.sweep_later();
     dials_[tickets_] = inode;
     engine_.send(BrokerKind::open, BrokerBody{tickets_, *endpoint}.encode());
     await_dial(call, inode, socket, -EINPROGRESS);
@@ -216,20 +257,24 @@ class SocketSupervisor final : public Supervisor {
     blocked_calls_.perform(call, socket.copy, Until::next_look, [this, inode, meanwhile]() -> Result {
       BrokeredSocket* known = table_.find(inode);
       if (known == nullptr) return -ECONNABORTED;
-      return known->dialling ? meanwhile : -std::exchange(known->outcome, std::nullopt).value_or(0);
+      return known->dial != 0 ? meanwhile : -std::exchange(known->outcome, std::nullopt).value_or(0);
     });
   }
 
   void on_opened(const BrokerBody& answer) {
     const auto dial = dials_.extract(answer.id);
-    BrokeredSocket* socket = dial ? table_.find(dial.mapped()) : nullptr;
-    Fd mate = socket != nullptr && answer.error == 0 ? pending_connects_.join(socket->copy->get(), answer.id)
-                                                     : Fd();
+    const auto find = [&] { return dial ? table_.find(dial.mapped()) : nullptr; };
+    Fd mate = with_descriptors([&] {
+      errno = 0;
+      return find() != nullptr && answer.error == 0 ? pending_connects_.join(find()->copy->get(), answer.id)
+                                                    : Fd();
+    });
+    BrokeredSocket* socket = find();
     const bool joined = static_cast<bool>(mate);
     if (joined) engine_.send(BrokerKind::relay, answer.encode(), descriptors(std::move(mate)));
     if (!joined && answer.error == 0) engine_.send(BrokerKind::abandon, answer.encode());
     if (socket == nullptr) return;
-    socket->dialling = false;
+    socket->dial = 0;
     socket->outcome = joined ? 0 : (answer.error != 0 ? answer.error : ECONNABORTED);
     if (joined) {
       socket->copy.reset();

@@ -1,17 +1,39 @@
 #include "socket_table.hpp"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 
-#include <unordered_set>
-
-#include <fmt/core.h>
-
+#include "pvisor/base/error.hpp"
 #include "pvisor/os/process_tree.hpp"
 
 namespace pvisor::sandbox {
-namespace {
 
-std::unordered_set<ino_t> sockets_in_use() {
+SocketTable::SocketTable(Reactor& reactor, std::function<void(std::uint32_t)> on_abandoned)
+    : on_abandoned_(std::move(on_abandoned)), timer_(reactor) {
+  std::tie(spare_[0], spare_[1]) = make_pipe();
+  plan_next_sweep(0);
+}
+
+void SocketTable::add(BrokeredSocket socket) {
+  struct stat status {};
+  fstat(socket.copy->get(), &status);
+  if (sockets_.size() >= sweep_at_) sweep(false);
+  sockets_.insert_or_assign(status.st_ino, std::move(socket));
+  sweep_later();
+}
+
+BrokeredSocket* SocketTable::find(ino_t inode) {
+  const auto entry = sockets_.find(inode);
+  return entry == sockets_.end() ? nullptr : &entry->second;
+}
+
+Result SocketTable::inode_for(const SystemCall& call) {
+  struct stat status {};
+  if (stat(call.descriptor_path().c_str(), &status) < 0) return errno == ENOENT ? -EBADF : -errno;
+  return S_ISSOCK(status.st_mode) ? static_cast<Result>(status.st_ino) : -ENOTSOCK;
+}
+
+std::optional<std::unordered_set<ino_t>> SocketTable::sockets_in_use() try {
   std::unordered_set<ino_t> inodes;
   for (const pid_t process : descendants()) {
     std::error_code gone;
@@ -22,44 +44,50 @@ std::unordered_set<ino_t> sockets_in_use() {
     }
   }
   return inodes;
-}
-
-}  // namespace
-
-void SocketTable::add(BrokeredSocket socket) {
-  struct stat status {};
-  fstat(socket.copy->get(), &status);
-  if (sockets_.size() >= sweep_at_) sweep(false);
-  sockets_.insert_or_assign(status.st_ino, std::move(socket));
-  sweep_soon(3);
-}
-
-BrokeredSocket* SocketTable::find(ino_t inode) {
-  const auto entry = sockets_.find(inode);
-  return entry == sockets_.end() ? nullptr : &entry->second;
-}
-
-Result SocketTable::inode_for(const SystemCall& call) {
-  struct stat status {};
-  if (stat(call.proc(fmt::format("fd/{}", call.integer(0))).c_str(), &status) < 0)
-    return errno == ENOENT ? -EBADF : -errno;
-  return S_ISSOCK(status.st_mode) ? static_cast<Result>(status.st_ino) : -ENOTSOCK;
+} catch (const std::filesystem::filesystem_error&) {
+  return std::nullopt;
 }
 
 void SocketTable::sweep(bool in_a_hurry) {
+  const Instant start = Clock::now();
+  spare_ = {};
   const auto in_use = sockets_in_use();
+  for (Fd& spare : spare_) spare.reset(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3));
+  if (!in_use) return;
   for (auto entry = sockets_.begin(); entry != sockets_.end();) {
-    const bool missing = !in_use.contains(entry->first);
-    const bool was_missing = std::exchange(entry->second.was_missing, missing);
-    entry = missing && (was_missing || in_a_hurry) ? sockets_.erase(entry) : std::next(entry);
+    BrokeredSocket& socket = entry->second;
+    const bool missing = !in_use->contains(entry->first);
+    const bool is_closed = (std::exchange(socket.was_missing, missing) || in_a_hurry) && missing;
+    if (socket.dial != 0 && is_closed) on_abandoned_(socket.dial);
+    if (socket.dial != 0 && !is_closed) sweeps_left_ = std::max(sweeps_left_, 1);
+    entry = is_closed ? sockets_.erase(entry) : std::next(entry);
   }
-  sweep_at_ = sockets_.size() + in_use.size() + 512;
+  plan_next_sweep(in_use->size());
+  sweep_time_ = Clock::now() - start;
 }
 
-void SocketTable::sweep_soon(int times) {
-  timer_.start(std::chrono::milliseconds(500), [this, times] {
+/// Each copy that we hold takes a descriptor here, and for a UDP socket one in the engine, until two sweeps
+/// have missed it.
+void SocketTable::plan_next_sweep(std::size_t in_use) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const auto held = static_cast<std::size_t>(
+      std::ranges::count_if(sockets_, [](const auto& entry) { return entry.second.copy != nullptr; }));
+  const std::size_t free = limit.rlim_cur - std::min<std::size_t>(held, limit.rlim_cur);
+  sweep_at_ = sockets_.size() + std::clamp<std::size_t>(free / 4, 8, in_use + 512);
+}
+
+void SocketTable::sweep_later() {
+  sweeps_left_ = 3;
+  if (timer_.running()) return;
+  // With very many processes, sweeps take no more than a fiftieth of our time.
+  timer_.start(std::max<Duration>(std::chrono::milliseconds(500), 50 * sweep_time_), [this] {
+    --sweeps_left_;
     sweep(false);
-    if (times > 1) sweep_soon(times - 1);
+    if (const int left = sweeps_left_; left > 0) {
+      sweep_later();
+      sweeps_left_ = left;
+    }
   });
 }
 

@@ -53,6 +53,19 @@ void close_side_doors(SeccompProgram& program) {
   for (const int call : {SCMP_SYS(connect), SCMP_SYS(listen)}) program.add(SCMP_ACT_NOTIFY, call);
 }
 
+/// A process outside may pass in a socket of the host's. These are the calls, besides connect and listen,
+/// that could aim one.
+void guard_passed_sockets(SeccompProgram& program, std::uint64_t key) {
+  // With Fast Open, a send connects. This is the kernel's answer where Fast Open is switched off.
+  for (const auto& [call, flags] :
+       {std::pair(SCMP_SYS(sendto), 3U), {SCMP_SYS(sendmsg), 2U}, {SCMP_SYS(sendmmsg), 3U}})
+    program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), call, {has_flag(flags, MSG_FASTOPEN)});
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(sendto), {has_bits(3, MSG_FASTOPEN, 0), {4, SCMP_CMP_NE, 0, 0}});
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(sendmsg), {has_bits(2, MSG_FASTOPEN, 0), {5, SCMP_CMP_NE, key, 0}});
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(sendmmsg), {has_bits(3, MSG_FASTOPEN, 0)});
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(bind));
+}
+
 void add_namespace_rules(SeccompProgram& program) {
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(socket), {equals(0, AF_UNIX), has_bits(1, 0xe, SOCK_DGRAM)});
   // Other families, vsock above all, pay no heed to a network namespace.
@@ -63,18 +76,13 @@ void add_namespace_rules(SeccompProgram& program) {
 }
 
 void add_broker_rules(SeccompProgram& program) {
-  for (const int call :
-       {SCMP_SYS(socket), SCMP_SYS(bind), SCMP_SYS(getsockname), SCMP_SYS(getpeername), SCMP_SYS(recvmsg)})
+  for (const int call : {SCMP_SYS(socket), SCMP_SYS(getsockname), SCMP_SYS(getpeername), SCMP_SYS(recvmsg)})
     program.add(SCMP_ACT_NOTIFY, call);
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(recvfrom), {{4, SCMP_CMP_NE, 0, 0}});
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(getsockopt), {equals(1, SOL_SOCKET), equals(2, SO_ERROR)});
   for (const unsigned level : std::initializer_list<unsigned>{IPPROTO_IP, IPPROTO_IPV6, IPPROTO_UDP})
     program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, level)});
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, SOL_SOCKET), equals(2, SO_REUSEPORT)});
-  // With Fast Open, a send connects.
-  program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(sendto), {has_flag(3, MSG_FASTOPEN)});
-  program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(sendmmsg), {has_flag(3, MSG_FASTOPEN)});
-  program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(sendmsg), {has_flag(2, MSG_FASTOPEN)});
 
   program.add(SCMP_ACT_ERRNO(EPERM), SCMP_SYS(setns));
   program.add(SCMP_ACT_ERRNO(ENOSYS),
@@ -89,7 +97,8 @@ void add_broker_rules(SeccompProgram& program) {
 /// With no PID namespace, only this keeps the workload out of the memory of its user's other processes.
 void enter_landlock_domain() {
   if (landlock_version() < 2)
-    fail("Landlock is not available; it needs Linux 5.19 with `landlock` in the lsm= boot option");
+    throw failure("Landlock is not available")
+        .with_remedy("it needs Linux 5.19 with `landlock` in the lsm= boot option");
   LandlockDomain domain(LANDLOCK_ACCESS_FS_REFER);
   domain.allow("/", LANDLOCK_ACCESS_FS_REFER);
   domain.enter();
@@ -97,12 +106,16 @@ void enter_landlock_domain() {
 
 }  // namespace
 
-Fd confine_workload(Isolation isolation) {
-  if (isolation == Isolation::none) return {};
+Confinement confine_workload(const control::SandboxSpec& spec) {
+  if (spec.isolation == control::Isolation::none) return {};
   drop_capabilities();
+  std::uint64_t key = 0;
+  check(getentropy(&key, sizeof key), "get random bytes");
   SeccompProgram program(SCMP_ACT_ALLOW);
   close_side_doors(program);
-  if (isolation == Isolation::namespaces) {
+  // No descriptor can reach a VM's guest, and QEMU sends every frame with sendmsg.
+  if (!spec.vm) guard_passed_sockets(program, key);
+  if (spec.isolation == control::Isolation::namespaces) {
     add_namespace_rules(program);
   } else {
     add_broker_rules(program);
@@ -111,11 +124,14 @@ Fd confine_workload(Isolation isolation) {
   // Without the second flag, a signal could make a call start again after the supervisor had carried it out.
   Fd listener(
       program.compile().load(SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV));
-  if (!listener && errno == EBUSY)
-    fail("this process is under a seccomp supervisor already, such as another pvisor, and cannot have two");
-  if (!listener && errno == EINVAL) fail("this kernel's seccomp is too old; pvisor needs Linux 6.1 or later");
+  if (!listener && errno == EBUSY) {
+    throw failure(
+        "this process is under a seccomp supervisor already, such as another pvisor, and cannot have two")
+        .with_remedy("run pvisor outside the other supervisor, or use --overlaynet proxy inside it");
+  }
+  if (!listener && errno == EINVAL) fail("this kernel's seccomp is too old");
   check(listener.get(), "install a seccomp filter");
-  return listener;
+  return {std::move(listener), key};
 }
 
 }  // namespace pvisor::sandbox

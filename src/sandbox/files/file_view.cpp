@@ -50,7 +50,7 @@ void mount_system_view() {
   }
 }
 
-FileView::FileView(FilePlan plan) : plan_(std::move(plan)) {
+FileView::FileView(control::FilePlan plan) : plan_(std::move(plan)) {
   // Every path is followed first, while nothing is covered.
   plan_.hidden.push_back(plan_.staging_dir);
   std::set<Path> names;

@@ -6,7 +6,7 @@
 
 #include "pvisor/os/process_tree.hpp"
 #include "pvisor/os/sockets.hpp"
-#include "pvisor/sandbox/supervisor/listeners.hpp"
+#include "pvisor/sandbox/supervisor/socket_lookup.hpp"
 #include "pvisor/sandbox/supervisor/supervisor_base.hpp"
 
 namespace pvisor::sandbox {
@@ -14,6 +14,22 @@ namespace {
 
 /// SIOCUNIXFILE, whose header clashes with libc's. It opens the file that a Unix socket is bound to.
 constexpr unsigned long open_bound_file = SIOCPROTOPRIVATE;
+
+/// Identifies the network namespace that a socket belongs to. 0 if it is no socket.
+std::uint64_t network_of(int socket) {
+  std::uint64_t cookie = 0;
+  socklen_t size = sizeof cookie;
+  getsockopt(socket, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &size);
+  return cookie;
+}
+
+/// Whether a send on it goes to its peer, whatever address comes with the data.
+bool ignores_destinations(int socket) {
+  if (get_option(socket, SOL_SOCKET, SO_DOMAIN) == AF_UNIX)
+    return get_option(socket, SOL_SOCKET, SO_TYPE) != SOCK_DGRAM;
+  return get_option(socket, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
+         get_option(socket, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP;
+}
 
 /// Gives us our own descriptor for a call's first argument.
 class DescriptorFetcher {
@@ -50,8 +66,8 @@ class DescriptorFetcher {
 /// so every connect comes here.
 class NamespaceSupervisor final : public Supervisor {
  public:
-  NamespaceSupervisor(Reactor& reactor, Fd notifications, SupervisorConfig config, std::uint64_t host_network)
-      : Supervisor(reactor, std::move(notifications), std::move(config)), host_network_(host_network) {}
+  NamespaceSupervisor(Reactor& reactor, Fd notifications, SupervisorConfig config)
+      : Supervisor(reactor, std::move(notifications), std::move(config)) {}
 
  private:
   bool may_linger() const override { return blocked_calls_.empty(); }
@@ -64,8 +80,16 @@ class NamespaceSupervisor final : public Supervisor {
     }
     auto socket = std::make_shared<const Fd>(fetcher_.fetch(call));
     if (!*socket) return call.finish(-errno);
-    // Only a process outside could have passed such a socket in.
-    if (network_of(socket->get()) == host_network_) return call.finish(-EACCES);
+    const std::uint64_t network = network_of(socket->get());
+    if (network == 0) return call.finish(-ENOTSOCK);
+    // We have capabilities over our own namespace and those nested in it, and over no other. A socket of any
+    // other was inherited, or passed in by a process outside.
+    const bool is_inside = network == own_network_ || Fd(ioctl(socket->get(), SIOCGSKNS));
+    if (!is_inside && !(call.is_send() && ignores_destinations(socket->get()))) return call.finish(-EACCES);
+    if (call.is_send() || call.number() == SYS_bind) {
+      socket.reset();  // First, or the caller's close might not be the last.
+      return call.leave_to_kernel();
+    }
     if (call.number() == SYS_listen) return listen(call, std::move(socket));
     connect(call, std::move(socket));
   }
@@ -91,7 +115,10 @@ class NamespaceSupervisor final : public Supervisor {
   }
 
   void listen(const SystemCall& call, SharedFd socket) {
-    if (Fd file(ioctl(socket->get(), open_bound_file)); file) unix_gate_.note_inside(std::move(file));
+    Fd file(ioctl(socket->get(), open_bound_file));
+    if (!file && errno == EMFILE)
+      return call.finish(-EMFILE);  // Unnoted, it would pass for one of the host's.
+    if (file) unix_gate_.note_inside(std::move(file));
     // A Unix socket's clients are told who called listen, so that must be the workload.
     if (get_option(socket->get(), SOL_SOCKET, SO_DOMAIN) == AF_UNIX) return call.leave_to_kernel();
     const Result result = result_of(::listen(socket->get(), call.integer(1)));
@@ -101,23 +128,14 @@ class NamespaceSupervisor final : public Supervisor {
     call.finish(result);
   }
 
-  std::uint64_t host_network_;
+  std::uint64_t own_network_ = network_of(make_socket_pair().first.get());
   DescriptorFetcher fetcher_;
 };
 
 }  // namespace
 
-std::uint64_t network_of(int socket) {
-  std::uint64_t cookie = 0;
-  socklen_t size = sizeof cookie;
-  getsockopt(socket, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &size);
-  return cookie;
-}
-
-Pending supervise_namespace(Reactor& reactor, Fd notifications, SupervisorConfig config,
-                            std::uint64_t host_network) {
-  return std::make_unique<NamespaceSupervisor>(reactor, std::move(notifications), std::move(config),
-                                               host_network);
+Pending supervise_namespace(Reactor& reactor, Fd notifications, SupervisorConfig config) {
+  return std::make_unique<NamespaceSupervisor>(reactor, std::move(notifications), std::move(config));
 }
 
 }  // namespace pvisor::sandbox

@@ -48,6 +48,17 @@ Result SystemCall::read_address(SocketAddress& address) const {
   return read(argument(1), &address.storage, address.size) && is_current() ? 0 : -EFAULT;
 }
 
+std::optional<Endpoint> SystemCall::send_destination() const {
+  msghdr message{.msg_name = std::bit_cast<void*>(argument(4)),
+                 .msg_namelen = static_cast<socklen_t>(integer(5))};
+  if (number() != SYS_sendto && !read(argument(1), &message, sizeof message)) return std::nullopt;
+  SocketAddress address;
+  const bool is_read =
+      message.msg_name != nullptr && read(std::bit_cast<std::uint64_t>(message.msg_name), address.get(),
+                                          std::min(message.msg_namelen, address.size));
+  return is_read ? endpoint_of(address.get()) : std::nullopt;
+}
+
 Result SystemCall::write_address(const SocketAddress& address, std::uint64_t buffer,
                                  std::uint64_t length) const {
   socklen_t room = 0;

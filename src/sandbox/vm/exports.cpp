@@ -1,28 +1,20 @@
-#include "exports.hpp"
-
 #include <sys/mount.h>
 
 #include <set>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/os/places.hpp"
 #include "pvisor/sandbox/files/mounts.hpp"
+#include "pvisor/sandbox/vm/machine.hpp"
 #include "pvisor/sandbox/vm_init/protocol.hpp"
 
 namespace pvisor::sandbox {
 
 namespace fs = std::filesystem;
 
-std::vector<Path> shared_paths(const Machine& machine) {
-  std::set<Path> paths;
-  for (const Path& path : machine.shared) paths.insert(fs::canonical(path));
-  return {paths.begin(), paths.end()};
-}
-
 /// It is the host's mounts that make the root read-only and keep guarded files so. Root in the guest can't
 /// undo them.
-void stage_exports(const Machine& machine) {
-  const Path stage = places::cache();
+void stage_exports(const control::VmSpec& vm) {
+  const Path& stage = vm.export_dir;
   mount_new("tmpfs", stage, 0, "mode=0755");
   // A guard that is put back during the run must reach the exports too, and nothing may flow the other way.
   const auto propagate = [](const Path& path, unsigned long how) {
@@ -32,7 +24,7 @@ void stage_exports(const Machine& machine) {
   propagate(stage, MS_PRIVATE);
   fs::create_directory(stage / shared_tag);
   std::size_t number = 0;
-  for (const Path& path : shared_paths(machine)) {
+  for (const Path& path : vm.shared) {
     const bool is_system = path == "/" || is_within(path, "/proc") || is_within(path, "/sys") ||
                            path == "/dev" || path == "/run";
     if (is_system) fail("{} cannot be shared with a VM; run from another folder", path.native());
@@ -43,7 +35,7 @@ void stage_exports(const Machine& machine) {
   }
   const Path root = stage / root_tag;
   fs::create_directory(root);
-  bind(machine.rootfs.value_or("/"), root, Access::read_only);
+  bind(vm.rootfs.value_or("/"), root, Access::read_only);
   propagate(root, MS_SLAVE);
   for (const char* left_out : {"proc", "sys", "dev", "run"}) {
     if (fs::is_directory(fs::symlink_status(root / left_out)))

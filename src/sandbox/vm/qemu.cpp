@@ -5,7 +5,6 @@
 
 #include "pvisor/base/clock.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/sandbox/vm_init/protocol.hpp"
 
@@ -22,32 +21,31 @@ std::uint64_t cycles_per_millisecond() {
   return (last - first) * 1'000'000 / static_cast<std::uint64_t>((end - start).count());
 }
 
-std::string kernel_options(const Hardware& hardware) {
+std::string kernel_options(const control::VmSpec& vm) {
   // The workload is all that is in the guest, so its kernel has nobody to protect from side channels.
   const std::string options =
       "console=ttyS0 loglevel=1 panic=-1 reboot=t mitigations=off random.trust_cpu=on cryptomgr.notests";
-  return hardware.has_kvm ? options
-                          : fmt::format("{} no_timer_check tsc=reliable tsc_early_khz={}", options,
-                                        cycles_per_millisecond());
+  return vm.has_kvm ? options
+                    : fmt::format("{} no_timer_check tsc=reliable tsc_early_khz={}", options,
+                                  cycles_per_millisecond());
 }
 
-Strings qemu_command(const Machine& machine, const Fd& port) {
-  const Hardware& hardware = machine.hardware;
-  Strings command{hardware.qemu, "-nodefaults", "-no-user-config", "-no-reboot"};
+Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors, const Fd& port) {
+  Strings command{vm.qemu, "-nodefaults", "-no-user-config", "-no-reboot"};
   const auto add = [&](const char* option, const std::string& value) {
     command.insert(command.end(), {option, value});
   };
   add("-display", "none");
   add("-serial", "stdio");
   add("-machine", "microvm,acpi=on,rtc=on");
-  add("-accel", hardware.has_kvm ? "kvm" : "tcg");
-  add("-cpu", hardware.has_kvm ? "host" : "max");
-  add("-m", std::to_string(machine.memory_mib));
-  add("-smp", std::to_string(machine.cpus));
+  add("-accel", vm.has_kvm ? "kvm" : "tcg");
+  add("-cpu", vm.has_kvm ? "host" : "max");
+  add("-m", std::to_string(vm.memory_mib));
+  add("-smp", std::to_string(vm.cpus));
   add("-global", "virtio-mmio.force-legacy=false");
-  add("-kernel", path_of(hardware.kernel));
-  add("-initrd", path_of(hardware.initramfs));
-  add("-append", kernel_options(hardware));
+  add("-kernel", path_of(descriptors.kernel));
+  add("-initrd", path_of(descriptors.initramfs));
+  add("-append", kernel_options(vm));
   add("-chardev", fmt::format("socket,id=port,fd={}", port.get()));
   add("-device", "virtio-serial-device,max_ports=2");
   add("-device", "virtserialport,chardev=port");
@@ -56,34 +54,34 @@ Strings qemu_command(const Machine& machine, const Fd& port) {
     add("-fsdev", fmt::format("local,id={0},path={0},security_model=none,multidevs=remap{1}", tag, access));
     add("-device", fmt::format("virtio-9p-device,fsdev={0},mount_tag={0}", tag));
   }
-  if (machine.link) {
-    add("-netdev", fmt::format("stream,id=link,addr.type=fd,addr.str={}", machine.link.get()));
-    add("-device", fmt::format("virtio-net-device,netdev=link,host_mtu={}", machine.mtu));
+  if (descriptors.link) {
+    add("-netdev", fmt::format("stream,id=link,addr.type=fd,addr.str={}", descriptors.link.get()));
+    add("-device", fmt::format("virtio-net-device,netdev=link,host_mtu={}", vm.mtu));
   }
   return command;
 }
 
 }  // namespace
 
-std::vector<int> Machine::descriptors() const {
-  std::vector<int> all{hardware.kernel.get(), hardware.initramfs.get(), error_pipe.get()};
+std::vector<int> VmDescriptors::numbers() const {
+  std::vector<int> all{kernel.get(), initramfs.get(), error_pipe.get()};
   if (link) all.push_back(link.get());
   return all;
 }
 
-void start_qemu(const Machine& machine, const Fd& port, const Fd& log) {
+void start_qemu(const control::VmSpec& vm, const VmDescriptors& descriptors, const Fd& port, const Fd& log) {
   spawn([&] {
     setsid();
     silence(STDIN_FILENO);
     dup2(log.get(), STDOUT_FILENO);
     dup2(log.get(), STDERR_FILENO);
-    std::vector<int> kept = machine.descriptors();
+    std::vector<int> kept = descriptors.numbers();
     kept.push_back(port.get());
     for (const int descriptor : kept) fcntl(descriptor, F_SETFD, 0);
     unblock_all_signals();
     raise_descriptor_limit();
-    check(chdir(places::cache().c_str()), "enter the VM's exports");
-    return execute(qemu_command(machine, port), {});
+    check(chdir(vm.export_dir.c_str()), "enter the VM's exports");
+    return execute(qemu_command(vm, descriptors, port), {});
   });
 }
 

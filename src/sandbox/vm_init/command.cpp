@@ -44,6 +44,7 @@ int become_command(const GuestConfig& config, const Streams& streams) {
   setsid();
   for (int number = 0; number < 3; ++number)
     dup2(streams.theirs.at(static_cast<std::size_t>(number)).get(), number);
+  if (config.start.input_is_unreadable) dup2(open("/dev/null", O_WRONLY), STDIN_FILENO);
   if (config.start.has_terminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   close_descriptors_except({});
   for (int signal = 1; signal < 32; ++signal) {

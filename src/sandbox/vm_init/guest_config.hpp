@@ -9,7 +9,7 @@
 
 namespace pvisor::sandbox {
 
-/// All that the operator says before the command starts.
+/// All that the console says before the command starts.
 struct GuestConfig {
   Strings command;
   Strings environment;
@@ -21,7 +21,7 @@ struct GuestConfig {
   GuestStart start;
 };
 
-/// Loads the drivers in the initramfs, and opens the port to the operator.
+/// Loads the drivers in the initramfs, and opens the port to the console.
 Fd boot();
 /// Builds the command's root, and moves into it.
 void enter_root(const GuestConfig& config);

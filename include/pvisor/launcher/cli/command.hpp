@@ -51,23 +51,4 @@ struct Command {
 
 constexpr Flag json_flag{"json", "", "Print JSON"};
 
-const std::vector<Command>& commands();
-
-// Each is in a file of its name.
-Command run_command();
-Command attach_command();
-Command status_command();
-Command logs_command();
-Command list_command();
-Command prune_command();
-Command metrics_command();
-Command policy_check_command();
-Command policy_suggest_command();
-Command policy_presets_command();
-Command allow_command();
-Command deny_command();
-Command watch_command();
-Command doctor_command();
-Command generate_command();
-
 }  // namespace pvisor::launcher

@@ -17,7 +17,7 @@ std::string paint(std::string_view text, Colour colour, int stream = 1);
 /// In local time: "2026-03-01 14:02:59".
 std::string format_time(std::int64_t unix_ms);
 std::string format_command(const Strings& command);
-/// Lines of events.jsonl, for a person or as they are.
-std::string format_events(std::string_view lines, bool denied_only = false, bool as_json = false);
+/// A line for a person.
+std::string format_event(const record::Event& event);
 
 }  // namespace pvisor::launcher

@@ -11,8 +11,8 @@
 
 namespace pvisor::launcher {
 
-enum class Executor : std::uint8_t { host, vm, container };
-constexpr auto names_of(Executor /*tag*/) { return spellings("host", "vm", "container"); }
+enum class ExecutorKind : std::uint8_t { host, vm, container };
+constexpr auto names_of(ExecutorKind /*tag*/) { return spellings("host", "vm", "container"); }
 
 enum class Strictness : std::uint8_t { enforce, observe };
 constexpr auto names_of(Strictness /*tag*/) { return spellings("enforce", "observe"); }
@@ -32,7 +32,7 @@ struct Publication {
 struct Settings {
   Strings command;
   std::optional<std::string> name;
-  Executor executor = Executor::host;
+  ExecutorKind executor = ExecutorKind::host;
   std::optional<Strictness> strictness;
   bool quiet = false;
   bool fail_on_deny = false;

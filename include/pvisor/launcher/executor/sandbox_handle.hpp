@@ -1,37 +1,43 @@
 #pragma once
 
+#include "pvisor/control/sandbox_protocol.hpp"
 #include "pvisor/event/channel.hpp"
-#include "pvisor/launcher/executor/job.hpp"
-#include "pvisor/record/run_record.hpp"
+#include "pvisor/record/coverage.hpp"
 
 namespace pvisor::launcher {
 
-/// The sandbox can be made here, but not as it was asked for.
-class Refused : public std::runtime_error {
- public:
-  using runtime_error::runtime_error;
-};
-
-/// The launcher's hold on an init process, and through it on the workload. Letting go ends them both.
+/// The launcher's hold on a sandbox's init, and through it on the workload. Letting go ends them both.
 class SandboxHandle {
  public:
-  /// Returns with the sandbox complete and the workload about to start. Throws if any step of that fails.
-  SandboxHandle(Reactor& reactor, const Job& job);
+  /// Starts init, which loads while the caller makes the spec. Errors here and below have a remedy.
+  SandboxHandle(Reactor& reactor, control::Isolation isolation);
   SandboxHandle(const SandboxHandle&) = delete;
+  /// Waits for init, so that the workload's processor time and peak memory count as our child's.
   ~SandboxHandle();
 
-  Channel& init() { return *init_; }
+  /// Returns with the sandbox complete and the workload about to start. The result is for the engine: the tun
+  /// device and the DNS sockets, or the broker's channel. Throws if any step fails.
+  std::vector<Fd> prepare(control::SandboxSpec spec, std::vector<Fd> descriptors = {});
+  /// Has init make those in another process's network instead.
+  std::vector<Fd> make_tun(const control::TunRequest& request);
+
+  control::Isolation isolation() const { return isolation_; }
   const record::Coverage& coverage() const { return coverage_; }
-  /// The `prepared` message, with its descriptors.
-  Message& report() { return report_; }
+  Channel& init() { return *init_; }
+
+  /// If somebody has stopped init, lets it go on.
+  void continue_if_stopped() const;
+  /// For an init that doesn't obey.
+  void kill() const;
+  /// Lets go without waiting.
+  void release() { init_.reset(); }
 
  private:
-  void dismiss();
+  std::vector<Fd> await_prepared();
 
-  std::optional<Channel> init_;
+  control::Isolation isolation_;
   pid_t process_ = 0;
-  bool must_wait_;
-  Message report_;
+  std::optional<Channel> init_;
   record::Coverage coverage_;
 };
 

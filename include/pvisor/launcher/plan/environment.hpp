@@ -8,6 +8,9 @@ namespace pvisor::launcher {
 /// What the caller's environment holds for a route. Empty if nothing.
 std::string key_for(const control::ModelRoute& route);
 
+/// The caller's variables, less any that holds a route's key.
+Strings environment_without_keys(const Settings& settings);
+
 /// The workload's variables, as NAME=value. `proxy_port` is set under the explicit proxy.
 Strings workload_environment(const Settings& settings, const control::RunSpec& spec,
                              std::optional<std::uint16_t> proxy_port);

@@ -1,18 +1,19 @@
 #pragma once
 
+#include "pvisor/control/sandbox_protocol.hpp"
 #include "pvisor/os/fd.hpp"
 
 namespace pvisor::sandbox {
 
-/// What stands between a workload and the host.
-enum class Isolation {
-  namespaces,  ///< Its own network. The supervisor sees only what a network namespace doesn't hold.
-  broker,      ///< Nothing but the supervisor, which makes every socket.
-  none,
+struct Confinement {
+  /// Where the supervisor hears of the calls that it must judge, or make in the workload's place.
+  Fd notifications;
+  /// Lets `send_with_descriptors` past the filter, to hand that descriptor to the supervisor. It is random,
+  /// and is forgotten at exec.
+  std::uint64_t key = 0;
 };
 
-/// Drops this process's privileges and filters its system calls, for good. Returns the descriptor on which
-/// the supervisor hears of the calls that it must make in the workload's place.
-Fd confine_workload(Isolation isolation);
+/// Drops this process's privileges and filters its system calls, for good.
+Confinement confine_workload(const control::SandboxSpec& spec);
 
 }  // namespace pvisor::sandbox

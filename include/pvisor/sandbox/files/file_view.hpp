@@ -4,21 +4,10 @@
 #include <set>
 
 #include "pvisor/base/text.hpp"
+#include "pvisor/control/file_plan.hpp"
 #include "pvisor/os/files.hpp"
 
 namespace pvisor::sandbox {
-
-/// How the workload's files differ from the caller's. Every path is absolute, and exists.
-struct FilePlan {
-  /// An existing folder that is hidden, and below whose cover our own mounts are kept.
-  Path staging_dir;
-  std::vector<Path> hidden;
-  std::vector<Path> read_only;
-  /// Writable, although inside something that is read-only.
-  std::vector<Path> writable;
-  /// Files that are shown with other content.
-  std::map<Path, std::string> replaced;
-};
 
 /// The first step in a new mount namespace: the system's own folders.
 void mount_system_view();
@@ -26,7 +15,7 @@ void mount_system_view();
 /// Applies a plan in a new mount namespace, and keeps it applied.
 class FileView {
  public:
-  explicit FileView(FilePlan plan);
+  explicit FileView(control::FilePlan plan);
 
   /// A folder that the workload can't reach.
   Path staging_dir() const { return path_of(staging_dir_); }
@@ -41,7 +30,7 @@ class FileView {
   void hide(const Path& path);
   void replace(const Path& path, const std::string& content);
 
-  FilePlan plan_;
+  control::FilePlan plan_;
   Fd staging_dir_;
   unsigned files_made_ = 0;
   std::map<Path, Path> links_;  // On the way to a guarded path, each with its target.

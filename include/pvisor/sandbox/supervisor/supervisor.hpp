@@ -21,14 +21,7 @@ struct SupervisorConfig {
   std::function<void(std::uint16_t)> on_listen;
 };
 
-/// For a workload with a network namespace. `host_network` is the cookie of the one outside.
-Pending supervise_namespace(Reactor& reactor, Fd notifications, SupervisorConfig config,
-                            std::uint64_t host_network);
-/// For a workload without one. `engine` carries the broker's protocol.
-Pending supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine,
-                          Strings nameservers);
-
-/// Identifies the network namespace that a socket belongs to.
-std::uint64_t network_of(int socket);
+/// For a workload in our own network namespace, which is not the host's.
+Pending supervise_namespace(Reactor& reactor, Fd notifications, SupervisorConfig config);
 
 }  // namespace pvisor::sandbox

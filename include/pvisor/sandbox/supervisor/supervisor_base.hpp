@@ -38,9 +38,18 @@ class Supervisor : public Operation {
     const bool in_burst = start - std::exchange(last_turn_, start) < std::chrono::milliseconds(3);
     while (Clock::now() - start < std::chrono::milliseconds(1) &&
            poll(&state, 1, in_burst && may_linger() ? 1 : 0) == 1 && (state.revents & POLLIN) != 0) {
-      if (const auto call = SystemCall::receive(state.fd)) handle(*call);
+      if (const auto call = SystemCall::receive(state.fd)) handle_or_fail(*call);
     }
     if ((state.revents & POLLHUP) != 0) idle_ = notifications_.release();
+  }
+
+  /// Running short of descriptors or memory fails one call, and not the supervisor.
+  void handle_or_fail(const SystemCall& call) {
+    try {
+      handle(call);
+    } catch (const std::exception&) {
+      call.finish(errno == EMFILE || errno == ENFILE ? -errno : -ENOMEM);
+    }
   }
 
   Watch notifications_;

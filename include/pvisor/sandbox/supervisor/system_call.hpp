@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linux/seccomp.h>
+#include <sys/syscall.h>
 
 #include <optional>
 
@@ -22,11 +23,16 @@ class SystemCall {
 
   std::uint64_t id() const { return notice_.id; }
   int number() const { return notice_.data.nr; }
+  bool is_send() const {
+    return number() == SYS_sendto || number() == SYS_sendmsg || number() == SYS_sendmmsg;
+  }
   pid_t thread() const { return static_cast<pid_t>(notice_.pid); }
   std::uint64_t argument(std::size_t index) const { return notice_.data.args[index]; }
   int integer(std::size_t index) const { return static_cast<int>(argument(index)); }
   /// Below /proc/THREAD.
   Path proc(std::string_view name) const;
+  /// What the first argument refers to.
+  Path descriptor_path() const { return proc("fd/" + std::to_string(integer(0))); }
   std::string status() const;
 
   /// Whether the thread is still in this call, and so whether what was read by its id was really its own.
@@ -35,6 +41,8 @@ class SystemCall {
   bool write(std::uint64_t to, const void* from, std::size_t size) const;
   /// The address in the second and third arguments.
   Result read_address(SocketAddress& address) const;
+  /// Where a send is aimed, or the first message of several. The workload can still change it.
+  std::optional<Endpoint> send_destination() const;
   /// As getsockname does, to a buffer and a length.
   Result write_address(const SocketAddress& address, std::uint64_t buffer, std::uint64_t length) const;
 

@@ -7,7 +7,7 @@
 
 #include "pvisor/base/bytes.hpp"
 
-/// What the VM's init and its operator on the host say to each other, over a virtio serial port.
+/// What the VM's init and its console on the host say to each other, over a virtio serial port.
 namespace pvisor::sandbox {
 
 enum class GuestKind : std::uint8_t {
@@ -28,7 +28,7 @@ enum class GuestKind : std::uint8_t {
   signal,
   resize,  ///< A winsize.
 
-  // To the operator.
+  // To the console.
   started,
   input_taken,  ///< The next `input` may be sent.
   output,
@@ -46,6 +46,7 @@ struct GuestStart {
   std::uint16_t columns = 0;
   bool has_terminal = false;
   bool errors_to_terminal = false;
+  bool input_is_unreadable = false;
   bool root_is_writable = false;
   std::uint32_t ignored_signals = 0;  ///< A bit for each number.
 };

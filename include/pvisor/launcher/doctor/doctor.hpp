@@ -15,7 +15,5 @@ struct Finding {
 
 /// Tries the whole set-up of each driver and executor, as a run would.
 std::vector<Finding> examine_host();
-/// What to do about a sandbox that failed for this reason.
-std::string remedy_for(std::string_view reason);
 
 }  // namespace pvisor::launcher

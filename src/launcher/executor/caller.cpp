@@ -1,10 +1,13 @@
+#include "pvisor/launcher/executor/caller.hpp"
+
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/executor/job.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/sockets.hpp"
 
@@ -22,9 +25,15 @@ bool is_harmless(int fd, const struct stat& status) {
 
 }  // namespace
 
-Inheritance Inheritance::take() {
-  Inheritance inheritance;
-  sigprocmask(SIG_BLOCK, nullptr, &inheritance.blocked_signals);
+Caller Caller::examine() {
+  Caller caller;
+  control::Inheritance& inheritance = caller.inheritance;
+  sigset_t blocked;
+  sigprocmask(SIG_BLOCK, nullptr, &blocked);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (sigismember(&blocked, signal) == 1) inheritance.blocked_signals.push_back(signal);
+  }
+
   struct stat status {};
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fstat(stream, &status) == 0 && !is_harmless(stream, status)) {
@@ -43,11 +52,13 @@ Inheritance Inheritance::take() {
         target.starts_with("pipe:") || (target.starts_with('/') && !target.starts_with("/proc/"));
     if (fd > STDERR_FILENO && is_plain && is_named) inheritance.descriptors.push_back(fd);
   }
+  close_descriptors_except(inheritance.descriptors);
+
   if (termios mode{}; tcgetpgrp(STDIN_FILENO) == getpgrp() && tcgetattr(STDIN_FILENO, &mode) == 0)
-    inheritance.terminal = mode;
+    caller.terminal = mode;
   inheritance.owns_terminal = getpgrp() == getpid() && isatty(STDOUT_FILENO) == 1 &&
                               isatty(STDERR_FILENO) == 1 && tcgetpgrp(STDIN_FILENO) == getpid();
-  return inheritance;
+  return caller;
 }
 
 }  // namespace pvisor::launcher

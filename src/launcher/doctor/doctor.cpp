@@ -1,43 +1,39 @@
-#include "pvisor/launcher/executor/doctor.hpp"
+#include "pvisor/launcher/doctor/doctor.hpp"
 
-#include "podman.hpp"
 #include "pvisor/base/error.hpp"
+#include "pvisor/launcher/executor/podman.hpp"
 #include "pvisor/launcher/executor/sandbox_handle.hpp"
 #include "pvisor/launcher/plan/guarded_files.hpp"
 #include "pvisor/launcher/run/engine_link.hpp"
+#include "pvisor/launcher/vm_image/vm_host.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/sockets.hpp"
-#include "pvisor/sandbox/vm/machine.hpp"
+#include "pvisor/record/run_record.hpp"
 
 namespace pvisor::launcher {
 namespace {
 
-using sandbox::Isolation;
-
-bool setting_is(const char* name, std::string_view value) {
-  return trim(read_file_if_any(Path("/proc/sys") / name)) == value;
-}
+using control::Isolation;
 
 void try_sandbox(Isolation isolation, bool with_tun) {
-  Job job{.isolation = isolation, .body = [] { return 0; }, .workspace = "/"};
-  job.files = plan_guarded_files({}, job.workspace);
-  if (with_tun) job.tun_mtu = guest_network::largest_mtu;
+  control::SandboxSpec spec{.workspace = "/", .files = plan_guarded_files({}, "/")};
+  if (with_tun) spec.tun_mtu = guest_network::largest_mtu;
   Reactor reactor;
-  const SandboxHandle workload(reactor, job);
+  SandboxHandle(reactor, isolation).prepare(std::move(spec));
 }
 
-/// `attempt` returns how it works. An error that names its own fix has it after a semicolon.
+/// `attempt` returns how it works.
 Finding examine(std::string kind, std::string_view name, const std::function<std::string()>& attempt) {
   Finding finding{std::move(kind), std::string(name)};
   try {
     finding.detail = attempt();
     finding.works = true;
+  } catch (const Error& error) {
+    finding.detail = error.cause();
+    finding.remedy = error.remedy();
   } catch (const std::runtime_error& error) {
-    const std::string_view text = error.what();
-    const std::size_t fix = text.rfind("; ");
-    finding.detail = text.substr(0, fix);
-    finding.remedy = fix == std::string_view::npos ? remedy_for(text) : std::string(text.substr(fix + 2));
+    finding.detail = error.what();
   }
   return finding;
 }
@@ -46,30 +42,13 @@ std::string try_container() {
   const Podman podman;
   const Output info = podman.attempt({"info"});
   if (info.exit_code != 0) fail("{}; make `podman info` work", trim(info.text));
-  check(access("/dev/net/tun", R_OK | W_OK), "open /dev/net/tun");
+  if (access("/dev/net/tun", R_OK | W_OK) < 0)
+    fail("cannot open /dev/net/tun: {}; run `sudo modprobe tun && sudo chmod 666 /dev/net/tun`",
+         error_text(errno));
   return fmt::format("Podman {}", podman.require({"version", "--format={{.Client.Version}}"}));
 }
 
 }  // namespace
-
-std::string remedy_for(std::string_view reason) {
-  const auto mentions = [&](std::string_view words) { return reason.find(words) != std::string_view::npos; };
-  if (mentions("/dev/net/tun"))
-    return "run `sudo modprobe tun && sudo chmod 666 /dev/net/tun`, or give the container --device "
-           "/dev/net/tun";
-  if (mentions("supervisor already"))
-    return "run pvisor outside the other supervisor, or use --overlaynet proxy inside it";
-  if (mentions("seccomp")) return "use Linux 6.1 or later, with seccomp(2) allowed";
-  if (setting_is("user/max_user_namespaces", "0")) return "run `sudo sysctl user.max_user_namespaces=16384`";
-  if (setting_is("kernel/unprivileged_userns_clone", "0"))
-    return "run `sudo sysctl kernel.unprivileged_userns_clone=1`";
-  if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
-    return fmt::format("run `sudo cp {} /etc/apparmor.d/ && sudo apparmor_parser -r /etc/apparmor.d/pvisor`",
-                       shell_quote(places::installed("share/pvisor/apparmor/pvisor").native()));
-  }
-  return "allow user namespaces: in a container, with --security-opt seccomp=unconfined --security-opt "
-         "systempaths=unconfined";
-}
 
 std::vector<Finding> examine_host() {
   using record::Driver;
@@ -86,7 +65,7 @@ std::vector<Finding> examine_host() {
               }),
       examine("driver", name_of(Driver::vm),
               [] {
-                const sandbox::Hardware hardware = find_hardware(std::nullopt);
+                const VmHost hardware = find_vm_host(std::nullopt);
                 try_sandbox(Isolation::namespaces, false);
                 return fmt::format("enforces, with Linux {} under {}", hardware.kernel_version,
                                    hardware.has_kvm ? "KVM" : "emulation, since KVM is not usable");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pvisor/event/output_queue.hpp"
 #include "pvisor/event/reactor.hpp"
 #include "pvisor/record/log_file.hpp"
 #include "pvisor/record/store.hpp"
@@ -10,10 +11,16 @@ namespace pvisor::launcher {
 /// and costs the run nothing.
 class Recorder {
  public:
-  Recorder(Reactor& reactor, const std::optional<Path>& pcap);
+  explicit Recorder(Reactor& reactor);
 
-  const record::RunFolder& folder() const { return folder_; }
+  const record::RunFolder& folder() const { return created_.folder; }
   record::RunRecord& record() { return record_; }
+
+  /// Throws if it can't.
+  void open_pcap(const Path& path);
+  /// Writes what is left, waiting only briefly for a reader if `in_a_hurry`. Returns why the file is
+  /// incomplete, if it is.
+  std::optional<std::string> close_pcap(bool in_a_hurry);
 
   void add_events(std::string_view lines);
   void add_captures(std::string_view lines);
@@ -29,10 +36,10 @@ class Recorder {
   void save();
   void complain(std::string_view what);
 
-  std::optional<Path> pcap_path_;
-  std::optional<record::LogFile> pcap_;
-  record::RunFolder folder_;
-  Fd hold_;
+  Reactor& reactor_;
+  Path pcap_path_;
+  std::optional<OutputQueue> pcap_;
+  record::Store::Created created_;
   record::RunRecord record_;
   record::LogFile events_;
   std::optional<record::LogFile> captures_;

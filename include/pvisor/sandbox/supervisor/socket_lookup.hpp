@@ -6,11 +6,13 @@
 
 #include "pvisor/base/address.hpp"
 
-/// Who listens in our network namespace, as the inodes of their sockets.
+/// What the kernel says of the sockets in our network namespace, which it knows by their inodes.
 namespace pvisor::sandbox {
 
-/// Those that a TCP connection to `endpoint` might reach.
+/// The listeners that a TCP connection to `endpoint` might reach.
 std::vector<ino_t> tcp_listeners_at(const Endpoint& endpoint);
+/// Whether it is a Unix socket of type SOCK_SEQPACKET.
+bool is_unix_packet_socket(ino_t inode);
 /// `name` is written with "@" for each NUL.
 std::vector<ino_t> abstract_listeners_at(std::string_view name);
 

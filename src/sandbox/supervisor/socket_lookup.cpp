@@ -1,8 +1,9 @@
-#include "pvisor/sandbox/supervisor/listeners.hpp"
+#include "pvisor/sandbox/supervisor/socket_lookup.hpp"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
@@ -38,6 +39,17 @@ std::vector<ino_t> tcp_listeners_at(const Endpoint& endpoint) {
       inodes.push_back(listener.idiag_inode);
   }
   return inodes;
+}
+
+bool is_unix_packet_socket(ino_t inode) {
+  const unix_diag_req query{.sdiag_family = AF_UNIX,
+                            .udiag_ino = static_cast<std::uint32_t>(inode),
+                            .udiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
+  bool is_packet = false;
+  netlink_request(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, 0, NetlinkMessage(query), [&](Bytes reply) {
+    is_packet = from_bytes<unix_diag_msg>(reply).udiag_type == SOCK_SEQPACKET;
+  });
+  return is_packet;
 }
 
 std::vector<ino_t> abstract_listeners_at(std::string_view name) {

@@ -1,3 +1,5 @@
+#include "pvisor/launcher/vm_image/vm_host.hpp"
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -7,7 +9,6 @@
 #include "kernel.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/places.hpp"
-#include "pvisor/sandbox/vm/machine.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -45,7 +46,7 @@ bool kvm_works() {
 
 }  // namespace
 
-sandbox::Hardware find_hardware(const std::optional<Path>& kernel_image) {
+VmHost find_vm_host(const std::optional<Path>& kernel_image) {
   const auto qemu = places::program("qemu-system-x86_64");
   if (!qemu) fail("a VM needs QEMU; install the package qemu-system-x86");
   const Path init = places::installed("lib/pvisor/guest-init");

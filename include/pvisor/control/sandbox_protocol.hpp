@@ -1,0 +1,108 @@
+#pragma once
+
+#include <optional>
+
+#include "pvisor/base/error.hpp"
+#include "pvisor/base/text.hpp"
+#include "pvisor/control/file_plan.hpp"
+
+/// What the launcher and the sandbox's init say to each other, over one Channel. The sandbox ends with it.
+namespace pvisor::control {
+
+/// A number travels as text.
+enum class SandboxKind : std::uint8_t {
+  // To init, first one of these two.
+  prepare,   ///< A SandboxSpec. For a VM it carries the kernel, the initramfs and the link, if there is one.
+  make_tun,  ///< A TunRequest. Init answers as to `prepare`, and exits.
+  go,
+  signal,
+  resume,  ///< After a stop. The body is not empty if we are in the foreground.
+  kill,
+  set_host_ports,
+  publish,  ///< The port inside. Carries the socket that listens outside.
+
+  // To the launcher.
+  prepared,  ///< A Coverage. Carries the tun device and the DNS sockets, or the broker's channel.
+  failed,    ///< An Error, in place of `prepared`.
+  stopped,
+  vm_failed,  ///< Why, before `exited`, if that was not the workload's doing.
+  exited,     ///< The wait status.
+  socket_allowed,
+  socket_denied,
+  listening,
+  undelivered,  ///< How many published connections were reset.
+  lapsed,       ///< A path whose protection was lost for a moment.
+};
+
+/// What stands between a workload and the host.
+enum class Isolation : std::uint8_t {
+  namespaces,  ///< Its own network. The supervisor sees only what a network namespace doesn't hold.
+  broker,      ///< Nothing but the supervisor, which makes every socket.
+  none,
+};
+
+/// What the launcher found when it started, and passes on to the workload as it was.
+struct Inheritance {
+  std::vector<int> blocked_signals;
+  std::vector<int> descriptors;  ///< Pipes and plain files. Anything else could be a way out.
+  /// The workload can have the terminal to itself, as a shell would give it.
+  bool owns_terminal = false;
+};
+
+/// The ports on which a rule names the host's loopback. Port 0 stands for all.
+using HostPorts = std::vector<std::uint16_t>;
+
+struct VmSpec {
+  Path qemu;
+  bool has_kvm = false;
+  std::uint64_t memory_mib = 0;
+  std::uint64_t cpus = 0;
+  std::uint16_t mtu = 0;  ///< 0 without a network.
+  std::optional<Path> rootfs;
+  std::vector<Path> shared;  ///< Writable, at the same paths. Resolved and sorted.
+  Path export_dir;           ///< An existing folder, below whose cover the exports are laid out.
+  std::map<Path, std::string> files;
+  bool has_terminal = false;
+};
+
+/// All that init sets up and runs. Init has no environment and none of the launcher's memory, so this is all
+/// that it knows, and no secret may be put here.
+struct SandboxSpec {
+  Isolation isolation = Isolation::none;
+  Strings command;
+  Strings environment;
+  Path workspace;
+  Inheritance inheritance;
+
+  // With namespaces.
+  std::optional<std::uint16_t> tun_mtu;
+  FilePlan files;
+  /// The command runs in this VM, which goes on until the run's end, so that its last bytes are delivered.
+  std::optional<VmSpec> vm;
+
+  // With a supervisor.
+  HostPorts host_ports;
+  std::vector<Path> allowed_sockets;
+  Strings nameservers;
+  bool reports_listeners = false;
+
+  /// A command to run at the end, even if the launcher was killed.
+  Strings clean_up;
+};
+
+/// For a tun device in the network namespace of another process.
+struct TunRequest {
+  int process = 0;
+  std::uint16_t mtu = 0;
+};
+
+/// These are CBOR, since a path or a variable need not be UTF-8.
+template <typename Body>
+std::string pack(const Body& body);
+template <typename Body>
+Body unpack(std::string_view bytes);
+
+std::string pack_error(const Error& error);
+Error unpack_error(std::string_view bytes);
+
+}  // namespace pvisor::control

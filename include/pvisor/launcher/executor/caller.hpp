@@ -1,0 +1,19 @@
+#pragma once
+
+#include <termios.h>
+
+#include "pvisor/control/sandbox_protocol.hpp"
+
+namespace pvisor::launcher {
+
+/// What the launcher found when it started.
+struct Caller {
+  control::Inheritance inheritance;
+  /// The terminal's mode, if we are in its foreground.
+  std::optional<termios> terminal;
+
+  /// Before the launcher opens or blocks anything. Closes the descriptors that the workload may not have.
+  static Caller examine();
+};
+
+}  // namespace pvisor::launcher

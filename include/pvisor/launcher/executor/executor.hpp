@@ -1,0 +1,66 @@
+#pragma once
+
+#include "pvisor/control/protocol.hpp"
+#include "pvisor/launcher/config/settings.hpp"
+#include "pvisor/launcher/executor/caller.hpp"
+#include "pvisor/launcher/executor/sandbox_handle.hpp"
+#include "pvisor/record/run_record.hpp"
+
+/// An executor makes the place where a guest runs, and returns what it made. It neither talks to the engine
+/// nor writes the record.
+namespace pvisor::launcher {
+
+struct LaunchRequest {
+  Reactor& reactor;
+  const Settings& settings;
+  const control::RunSpec& spec;
+  const Path& workspace;
+  const Path& run_folder;
+  const Caller& caller;
+  const std::string& hosts_file;
+
+  /// With what is the same for every executor filled in.
+  control::SandboxSpec sandbox_spec() const;
+};
+
+struct Launch {
+  /// A way in for the guest's traffic, to give to the engine.
+  struct Attachment {
+    control::Kind kind;
+    std::vector<Fd> descriptors;
+  };
+  /// The command can't be started.
+  struct Failure {
+    Error error;
+    int exit_code;
+  };
+
+  record::Interception interception;
+  std::vector<record::Degradation> degradations;
+  std::vector<Attachment> attachments;
+  Strings notices;  ///< For the user.
+  std::optional<Failure> failure;
+
+  // One of these is the guest.
+  std::unique_ptr<SandboxHandle> sandbox;
+  std::optional<Path> vmm_socket;
+  Fd attached_process;  ///< A pidfd.
+
+  /// A tun device and, after it, the DNS sockets if there are any.
+  void attach_tun(std::vector<Fd> ends);
+  /// Makes this a cooperative run, and returns the proxy's port.
+  std::uint16_t attach_proxy();
+};
+
+using Executor = std::function<Launch(const LaunchRequest&)>;
+
+Launch launch_on_host(const LaunchRequest& request);
+Launch launch_in_vm(const LaunchRequest& request);
+Launch launch_in_container(const LaunchRequest& request);
+
+/// For a VMM that will connect to `path`.
+Launch attach_to_socket(const Path& path);
+/// For the network namespace of a running process.
+Launch attach_to_process(const LaunchRequest& request, pid_t process);
+
+}  // namespace pvisor::launcher

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "pvisor/os/files.hpp"
+
+namespace pvisor::launcher {
+
+/// What this host has to boot a VM with.
+struct VmHost {
+  Path qemu;
+  bool has_kvm = false;
+  std::string kernel_version;
+  // Open, since the cache that they are in is hidden inside the sandbox.
+  Fd kernel;
+  Fd initramfs;
+};
+
+/// Finds QEMU and a kernel, and fills the cache if need be. An error names the package to install.
+VmHost find_vm_host(const std::optional<Path>& kernel);
+
+}  // namespace pvisor::launcher

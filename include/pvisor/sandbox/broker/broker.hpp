@@ -1,0 +1,11 @@
+#pragma once
+
+#include "pvisor/sandbox/supervisor/supervisor.hpp"
+
+namespace pvisor::sandbox {
+
+/// Supervises a workload that shares the host's network. `engine` carries the broker's protocol.
+Pending supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine,
+                          Strings nameservers);
+
+}  // namespace pvisor::sandbox

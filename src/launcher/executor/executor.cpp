@@ -1,0 +1,51 @@
+#include "pvisor/launcher/executor/executor.hpp"
+
+#include <sys/syscall.h>
+
+#include "pvisor/os/descriptor_passing.hpp"
+#include "pvisor/os/sockets.hpp"
+#include "pvisor/policy/judge.hpp"
+
+namespace pvisor::launcher {
+
+control::SandboxSpec LaunchRequest::sandbox_spec() const {
+  return {.command = settings.command,
+          .workspace = workspace,
+          .inheritance = caller.inheritance,
+          .host_ports = policy::Judge(spec.policy).host_loopback_ports()};
+}
+
+void Launch::attach_tun(std::vector<Fd> ends) {
+  if (ends.empty()) throw lost_descriptor();
+  attachments.push_back({control::Kind::attach_tun, descriptors(std::move(ends[0]))});
+  if (ends.size() == 3)
+    attachments.push_back({control::Kind::attach_dns, descriptors(std::move(ends[1]), std::move(ends[2]))});
+}
+
+std::uint16_t Launch::attach_proxy() {
+  Fd listener = listen_on({loopback_v4});
+  check(listener.get(), "listen on loopback for the proxy");
+  const std::uint16_t port = local_endpoint(listener.get()).value().port;
+  interception.driver = record::Driver::proxy;
+  interception.enforcing = false;
+  attachments.push_back({control::Kind::attach_proxy, descriptors(std::move(listener))});
+  return port;
+}
+
+Launch attach_to_socket(const Path& path) {
+  return {.interception = {.driver = record::Driver::vm, .link_only = true}, .vmm_socket = path};
+}
+
+Launch attach_to_process(const LaunchRequest& request, pid_t process) {
+  Launch launch{.interception = {.driver = record::Driver::netns, .link_only = true},
+                .attached_process = Fd(static_cast<int>(syscall(SYS_pidfd_open, process, 0)))};
+  if (!launch.attached_process) {
+    throw failure("cannot find process {}: {}", process, error_text(errno))
+        .with_remedy("give the id of a running container's first process");
+  }
+  launch.attach_tun(
+      SandboxHandle(request.reactor, control::Isolation::none).make_tun({process, request.settings.mtu}));
+  return launch;
+}
+
+}  // namespace pvisor::launcher

@@ -1,0 +1,37 @@
+#include "live_rules.hpp"
+
+#include "pvisor/base/error.hpp"
+#include "run_spec.hpp"
+
+namespace pvisor::launcher {
+
+record::Event add_live_rule(policy::Policy& policy, bool allow, std::string_view target,
+                            record::Driver driver) {
+  const policy::Rule rule = policy::Rule::from_target(target, allow ? "pvisor allow" : "pvisor deny");
+  check_rule(rule, allow, driver);
+  if (allow && policy.run.mode == policy::Mode::deny)
+    fail("this run has no network, and no rule can give it one; start another");
+
+  policy::Policy changed = policy;
+  (allow ? changed.run.allow : changed.run.deny).push_back(rule);
+  const bool udp = !rule.transports.empty();
+  if (const auto host = policy::Host::parse(rule.host.to_string()); allow && host) {
+    const policy::Judge judge(changed);
+    const policy::Verdict verdict =
+        rule.ports.empty() ? judge.admit_lookup(*host)
+                           : judge.admit({*host, rule.ports[0],
+                                          udp ? policy::Transport::udp : policy::Transport::tcp_tunnel});
+    if (!verdict.allowed())
+      fail("{} would still be denied: {} {}; an allow rule cannot lift that", target,
+           name_of(*verdict.denial), verdict.rule);
+  }
+  policy = std::move(changed);
+  return {.kind = record::Event::Kind::policy,
+          .host = rule.host.to_string(),
+          .port = rule.ports.empty() ? std::uint16_t{0} : rule.ports[0],
+          .transport = udp ? std::optional(policy::Transport::udp) : std::nullopt,
+          .verdict = allow ? record::Event::Outcome::allowed : record::Event::Outcome::denied,
+          .rule = rule.to_string()};
+}
+
+}  // namespace pvisor::launcher

@@ -1,0 +1,190 @@
+#include <sys/wait.h>
+
+#include <set>
+
+#include "monitor.hpp"
+#include "pvisor/event/signals.hpp"
+#include "pvisor/os/console.hpp"
+#include "pvisor/os/process.hpp"
+#include "pvisor/os/process_tree.hpp"
+#include "pvisor/os/sockets.hpp"
+#include "pvisor/policy/judge.hpp"
+
+namespace pvisor::launcher {
+namespace {
+
+using control::SandboxKind;
+
+/// libc tries these by itself, and does without them.
+bool is_routine(const std::string& path) {
+  return std::ranges::any_of(
+      spellings("/run/nscd/", "/run/systemd/resolve/", "/run/systemd/userdb/", "/run/systemd/journal/",
+                "/run/avahi-daemon/", "/var/lib/sss/pipes/", "/dev/log"),
+      [&](std::string_view start) {
+        return path.starts_with(start) || path.starts_with("/var" + std::string(start));
+      });
+}
+
+class WorkloadMonitor final : public Monitor {
+ public:
+  WorkloadMonitor(const LaunchRequest& request, Delegate& run, SandboxHandle& sandbox, pid_t spared)
+      : caller_(request.caller),
+        run_(run),
+        sandbox_(sandbox),
+        spared_(spared),
+        lingers_(request.settings.executor == ExecutorKind::vm) {
+    for (const Publication& publication : request.settings.publish) {
+      if (!publish(publication))
+        fail("cannot publish on port {}: {}; choose another with --publish HOSTPORT:{}",
+             publication.host_port, error_text(errno), publication.port);
+    }
+  }
+
+  void start() override {
+    sandbox_.init().listen([this](const Message& message) { on_message(message); },
+                           [this] { on_init_lost(); });
+    send(SandboxKind::go);
+    for (const int inherited : caller_.inheritance.descriptors) close(inherited);
+  }
+
+  void signal(int signal) override {
+    if (signal == SIGCONT)
+      return send(SandboxKind::resume, tcgetpgrp(STDIN_FILENO) == getpgrp() ? "foreground" : "");
+    if (contains(ending_signals, signal)) sandbox_.continue_if_stopped();
+    send(SandboxKind::signal, std::to_string(signal));
+  }
+
+  void kill() override { send(SandboxKind::kill); }
+
+  void kill_sandbox() override {
+    sandbox_.kill();
+    kill_orphans();
+  }
+
+  void on_policy_change(const policy::Policy& policy) override {
+    send(SandboxKind::set_host_ports, control::pack(policy::Judge(policy).host_loopback_ports()));
+  }
+
+ private:
+  void send(SandboxKind kind, std::string_view body = {}, std::vector<Fd> descriptors = {}) {
+    if (!has_exited_) sandbox_.init().send(kind, body, std::move(descriptors));
+  }
+
+  void on_message(const Message& message) {
+    const auto number = static_cast<int>(parse_number(message.body).value_or(0));
+    switch (message.as<SandboxKind>()) {
+      case SandboxKind::exited:
+        return on_exit(number);
+      case SandboxKind::vm_failed:
+        vm_failed_ = true;
+        return run_.on_own_failure(message.body);
+      case SandboxKind::socket_allowed:
+      case SandboxKind::socket_denied:
+        return note_socket(message.body, message.as<SandboxKind>() == SandboxKind::socket_allowed);
+      case SandboxKind::stopped:
+        return on_stop(number);
+      case SandboxKind::listening:
+        return on_listening(static_cast<std::uint16_t>(number));
+      case SandboxKind::undelivered:
+        return tell_user(run_.record().error.emplace(fmt::format(
+            "{} clients of a published port were reset before they had all that was sent", number)));
+      case SandboxKind::lapsed:
+        return on_lapse(message.body);
+      default:
+        return;
+    }
+  }
+
+  void on_stop(int signal) const {
+    // SIGSTOP may come from a debugger inside, which would not know to continue us.
+    if (signal == SIGSTOP && !caller_.inheritance.owns_terminal) return;
+    stop_self(signal);
+    ::kill(getpid(), SIGCONT);  // Where no shell could continue us, the kernel skips the stop.
+  }
+
+  void on_listening(std::uint16_t port) {
+    constexpr std::size_t most_published = 256;
+    if (published_.size() < most_published && !published_.contains(port) && !publish({port, port}))
+      tell_user(fmt::format("cannot publish port {}: {}", port, error_text(errno)));
+  }
+
+  void on_lapse(const std::string& path) {
+    record::Coverage& covers = run_.record().network_interception.covers;
+    covers.startup_files = covers.own_state = false;
+    tell_user(fmt::format(
+        "{} was replaced during the run, despite its protection; check it, unless you did that yourself",
+        path));
+  }
+
+  void on_init_lost() {
+    if (has_exited_) return;
+    tell_user(run_.record().error.emplace("the sandbox's first process was killed") +
+              ", and the workload with it");
+    kill_orphans();
+    on_exit(SIGKILL);
+  }
+
+  void kill_orphans() const {
+    if (sandbox_.isolation() != control::Isolation::namespaces) kill_descendants(spared_);
+  }
+
+  void on_exit(int wait_status) {
+    has_exited_ = true;
+    // Only if the workload still had the terminal: after `bg` it is the shell's.
+    const auto& mode = caller_.terminal;
+    if (mode && killpg(tcgetpgrp(STDIN_FILENO), 0) < 0) tcsetpgrp(STDIN_FILENO, getpgrp());
+    // A shell does this after a program that was killed, but to the shell we exit normally.
+    if (mode && WIFSIGNALED(wait_status) && tcgetpgrp(STDIN_FILENO) == getpgrp())
+      tcsetattr(STDIN_FILENO, TCSADRAIN, &*mode);
+    // The console closes a stream that it can't write, so that SIGPIPE is our failure and not the workload's.
+    if (vm_failed_ && exit_code_of(wait_status) == 128 + SIGPIPE) wait_status = 0;
+    run_.on_guest_exit(wait_status);
+    // Its namespaces can then be torn down while the engine finishes. A VM or a container is the link's other
+    // end.
+    if (sandbox_.isolation() == control::Isolation::namespaces && !lingers_) sandbox_.release();
+  }
+
+  void note_socket(const std::string& path, bool allowed) {
+    record::Event event{.kind = record::Event::Kind::unix_socket, .host = path};
+    if (allowed) {
+      event.rule = "--allow-unix";
+    } else {
+      event.with({Reason::unix_socket});
+      if (is_routine(path)) event.detail = "a routine attempt, which is not counted";
+    }
+    run_.note(event);
+  }
+
+  /// False if the host's port is taken.
+  bool publish(Publication publication) {
+    published_.insert(publication.port);
+    // Without a network namespace, the workload's servers are on the host's loopback already.
+    if (sandbox_.isolation() != control::Isolation::namespaces && publication.host_port == publication.port)
+      return true;
+    for (const IpAddress address : {loopback_v4, loopback_v6()}) {
+      Fd listener = listen_on({address, publication.host_port});
+      if (!listener && address.is_v4()) return false;
+      if (listener)
+        send(SandboxKind::publish, std::to_string(publication.port), descriptors(std::move(listener)));
+    }
+    return true;
+  }
+
+  const Caller& caller_;
+  Delegate& run_;
+  SandboxHandle& sandbox_;
+  pid_t spared_;
+  bool lingers_;
+  bool has_exited_ = false;
+  bool vm_failed_ = false;
+  std::set<std::uint16_t> published_;
+};
+
+}  // namespace
+
+std::unique_ptr<Monitor> monitor_workload(const LaunchRequest& request, Monitor::Delegate& run,
+                                          SandboxHandle& sandbox, pid_t spared) {
+  return std::make_unique<WorkloadMonitor>(request, run, sandbox, spared);
+}
+
+}  // namespace pvisor::launcher

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <set>
+
+#include "pvisor/event/channel.hpp"
+#include "pvisor/record/coverage.hpp"
+#include "pvisor/sandbox/files/file_view.hpp"
+#include "pvisor/sandbox/network/port_forwarder.hpp"
+#include "pvisor/sandbox/vm/machine.hpp"
+
+namespace pvisor::sandbox {
+
+/// The workload's parent: PID 1 of its namespaces, or else the adopter of its orphans. It builds the sandbox,
+/// hosts the supervisor, and sees to it that nothing outlives the run.
+class Init {
+ public:
+  /// `request` is the `prepare` message.
+  Init(Reactor& reactor, Channel& launcher, Message request);
+  /// Ends all that the workload left behind.
+  ~Init();
+
+  /// Builds the sandbox and tells the launcher. Throws if any step fails.
+  void prepare();
+  /// Returns when the launcher has let go.
+  void serve();
+
+ private:
+  std::vector<Fd> build_namespaces();
+  /// Returns the engine's end of the broker's channel, if there is one.
+  Fd supervise(Fd notifications);
+  void report(control::SandboxKind kind, std::string_view body);
+  void watch_mounts();
+  void restore_view();
+  void obey(Message message);
+  void signal_workload(int signal) const;
+  void pass_on(int signal);
+  void reap();
+  void on_workload_exit(int wait_status);
+
+  Reactor& reactor_;
+  Channel& launcher_;
+  control::SandboxSpec spec_;
+  std::optional<VmDescriptors> vm_;
+  Fd vm_errors_;
+  std::optional<FileView> view_;
+  Watch mounts_;
+  std::set<Path> lapsed_;
+  Pending supervisor_;
+  PortForwarder published_;
+  pid_t child_ = 0;
+  bool killed_ = false;
+};
+
+}  // namespace pvisor::sandbox

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <csignal>
+
+#include "pvisor/sandbox/vm/machine.hpp"
+
+namespace pvisor::sandbox {
+
+/// The workload's process, confined and waiting for `start_signal`.
+struct WorkloadProcess {
+  pid_t id = 0;
+  Fd notifications;  ///< For the supervisor, if there is to be one.
+};
+
+inline const int start_signal = SIGRTMIN;
+
+/// Throws if it can't be confined. `vm` is set for a VM.
+WorkloadProcess fork_workload(const control::SandboxSpec& spec, const std::optional<VmDescriptors>& vm);
+
+}  // namespace pvisor::sandbox
