@@ -39,5 +39,6 @@ only_in() {
 }
 only_in '#include "\.\./' none
 only_in '<lwip/' src/engine/stack/tcp.cpp
-only_in '::detail|/detail/' src/event/watch.cpp
+only_in '::detail|/detail/' src/event/watch.cpp src/base/compiled_fmt.cpp
+only_in '_u\._ext' src/launcher/config/resolv_conf.cpp
 exit $status

@@ -5,12 +5,15 @@
 #include <boost/asio/detail/reactor.hpp>
 #include <boost/asio/detail/reactor_op.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/version.hpp>
 
 #include "pvisor/event/reactor.hpp"
 
 namespace pvisor {
 
 namespace asio = boost::asio;
+
+static_assert(BOOST_VERSION / 100 == 1081, "compare Watch::State with Asio's epoll_reactor");
 
 /// This goes to Asio's reactor itself, as Asio's sockets do. Its public `async_wait` tells epoll of the
 /// descriptor anew for every wait, which is a tenth of the engine's work on small requests.

@@ -1,6 +1,7 @@
 #include "pvisor/url/url.hpp"
 
-#include <boost/beast/core/detail/base64.hpp>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 #include <boost/url/parse.hpp>
 
 namespace pvisor {
@@ -35,10 +36,10 @@ std::optional<Url> Url::parse_authority(std::string_view text) {
 }
 
 std::string basic_authorization(std::string_view credentials) {
-  namespace base64 = boost::beast::detail::base64;
-  std::string encoded(base64::encoded_size(credentials.size()), '\0');
-  base64::encode(encoded.data(), credentials.data(), credentials.size());
-  return "Basic " + encoded;
+  namespace iterators = boost::archive::iterators;
+  using Base64 = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+  const std::string encoded{Base64(credentials.begin()), Base64(credentials.end())};
+  return "Basic " + encoded + std::string((4 - encoded.size() % 4) % 4, '=');
 }
 
 }  // namespace pvisor

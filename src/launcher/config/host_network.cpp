@@ -1,8 +1,5 @@
 #include "pvisor/launcher/config/host_network.hpp"
 
-#include <net/if.h>
-#include <resolv.h>
-
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/url/url.hpp"
@@ -23,20 +20,10 @@ std::optional<control::ParentProxy> read_proxy(const char* name) {
   const auto url = Url::parse(text.find("://") == std::string::npos ? "http://" + text : text);
   // The value is not shown, since it may hold a password.
   if (!url || !url->host || url->tls)
-    fail("{} is not a proxy that pvisor can use; set it to http://[USER:PASSWORD@]HOST:PORT, or unset it",
-         name);
+    throw failure("{} is not a proxy that pvisor can use", name)
+        .with_remedy("set it to http://[USER:PASSWORD@]HOST:PORT, or unset it");
   return control::ParentProxy{url->host->to_string(), url->port,
                               url->credentials ? basic_authorization(*url->credentials) : ""};
-}
-
-std::string zone_of(const void* address) {
-  const auto* v6 = static_cast<const sockaddr_in6*>(address);
-  std::array<char, IF_NAMESIZE> name{};
-  const bool has_zone =
-      static_cast<const sockaddr*>(address)->sa_family == AF_INET6 && v6->sin6_scope_id != 0;
-  return has_zone && if_indextoname(v6->sin6_scope_id, name.data()) != nullptr
-             ? fmt::format("%{}", name.data())
-             : "";
 }
 
 /// A name in NO_PROXY covers those below it too.
@@ -57,24 +44,6 @@ Strings bypass_targets(std::string_view list) {
 }
 
 }  // namespace
-
-control::ResolverSettings read_resolver_settings() {
-  struct __res_state state {};
-  check(res_ninit(&state), "read /etc/resolv.conf");
-  control::ResolverSettings settings{.timeout_seconds = std::max(state.retrans, 1), .attempts = state.retry};
-  for (int i = 0; i < state.nscount; ++i) {
-    // glibc keeps an IPv6 server in the second list, and leaves a blank in the first.
-    const void* address = &state.nsaddr_list[i];
-    if (state.nsaddr_list[i].sin_family != AF_INET) address = state._u._ext.nsaddrs[i];
-    if (const auto server =
-            address != nullptr ? endpoint_of(static_cast<const sockaddr*>(address)) : std::nullopt) {
-      settings.servers.push_back(server->address.to_string() + zone_of(address));
-    }
-  }
-  for (char** domain = state.dnsrch; *domain != nullptr; ++domain) settings.search.emplace_back(*domain);
-  res_nclose(&state);
-  return settings;
-}
 
 control::ParentProxies read_parent_proxies() {
   const std::string bypass = either_case("NO_PROXY").value_or("");
