@@ -31,6 +31,13 @@ struct Screening {
 /// What the policy must know of a flow that it has allowed, to judge the names inside it and to judge it
 /// again.
 struct AllowedFlow {
+  /// `screening` is what `Judge::decide` gave for the destination.
+  static AllowedFlow of(const Destination& destination, const Screening& screening,
+                        std::optional<IpAddress> alias = std::nullopt) {
+    return {destination, screening.addresses,
+            destination.host.address() != nullptr && screening.verdict.by_rule, alias};
+  }
+
   Destination destination;
   /// Where it may lead: the address that was dialled, or all that passed if a parent proxy chooses.
   std::vector<IpAddress> addresses;

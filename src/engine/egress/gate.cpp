@@ -88,8 +88,7 @@ void Gate::conclude(const DialRequest& request, const Lookup& lookup, const Done
   if (!resolved && (parent == nullptr || !screened.verdict.by_rule)) {
     return done(Refusal{std::move(screened.verdict), EHOSTUNREACH, lookup.error});
   }
-  policy::AllowedFlow flow{destination, screened.addresses,
-                           destination.host.address() != nullptr && screened.verdict.by_rule, request.alias};
+  auto flow = policy::AllowedFlow::of(destination, screened, request.alias);
   if (parent == nullptr)
     return done(Permit(std::move(flow), std::move(screened.verdict), screened.addresses, nullptr));
 

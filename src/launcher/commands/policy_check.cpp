@@ -15,7 +15,7 @@ policy::Destination destination_in(const Arguments& arguments) {
     if (!transport)
       fail("--transport: '{}' is not one of {}", *name, join(names_of(policy::Transport{}), ", "));
     if (destination.transport == policy::Transport::udp && transport != destination.transport)
-      fail("--transport {} contradicts /udp; leave out one of them", *name);
+      throw failure("--transport {} contradicts /udp", *name).with_remedy("leave out one of them");
     destination.transport = *transport;
   }
   return destination;
@@ -26,7 +26,9 @@ std::vector<IpAddress> addresses_for(const policy::Host& host, const Arguments& 
   for (const std::string& list : arguments.values("resolves-to")) {
     for (const std::string_view text : split(list, ", []")) {
       const auto address = IpAddress::parse(text);
-      if (!address) fail("--resolves-to: '{}' is not an IP address; write one such as 10.0.0.5", text);
+      if (!address)
+        throw failure("--resolves-to: '{}' is not an IP address", text)
+            .with_remedy("write one such as 10.0.0.5");
       addresses.push_back(*address);
     }
   }
@@ -35,11 +37,30 @@ std::vector<IpAddress> addresses_for(const policy::Host& host, const Arguments& 
   return addresses;
 }
 
+/// The verdict on the destination and then, as the engine would give it, on each name inside the flow.
+policy::Screening judge_flow(const policy::Judge& judge, const policy::Destination& destination,
+                             std::span<const IpAddress> addresses, const Strings& names) {
+  policy::Screening screening = judge.decide(destination, addresses, list_local_subnets());
+  auto flow = policy::AllowedFlow::of(destination, screening);
+  for (const std::string& text : names) {
+    const auto name = policy::Host::parse(trim(text));
+    if (!name)
+      throw failure("--claims: '{}' is not a host", text).with_remedy("write one such as example.com");
+    if (destination.transport == policy::Transport::udp)
+      throw failure("--claims contradicts udp, in which no name is read")
+          .with_remedy("leave out one of them");
+    if (!screening.verdict.allowed()) continue;
+    if (policy::Verdict verdict = judge.admit_name(flow, name); !verdict.allowed())
+      screening = {std::move(verdict)};
+  }
+  return screening;
+}
+
 int check_policy(const Arguments& arguments) {
   const policy::Judge judge(effective_policy(arguments.settings(), std::filesystem::current_path()));
   const policy::Destination destination = destination_in(arguments);
   const std::vector<IpAddress> given = addresses_for(destination.host, arguments);
-  const auto [verdict, survivors] = judge.decide(destination, given, list_local_subnets());
+  const auto [verdict, survivors] = judge_flow(judge, destination, given, arguments.values("claims"));
   record::TargetStats denied{destination.host.to_string(), destination.port, destination.transport};
   denied.denied_by_layer = verdict.by_layer;
   if (verdict.denial) denied.reasons.emplace(name_of(*verdict.denial), 1);
@@ -77,6 +98,12 @@ Command policy_check_command() {
           .summary = "Give the verdict on a destination, and the rule behind it, without a packet",
           .example = "pvisor policy check --allow '*.example.com' api.example.com:443",
           .own_flags = {{"resolves-to", "IP", "Judge the name as if it had this address", {}, nullptr, true},
+                        {"claims",
+                         "HOST",
+                         "Also judge this as the flow's TLS server name or Host header",
+                         {},
+                         nullptr,
+                         true},
                         {"transport", "tcp_tunnel|http|https|udp", "Default tcp_tunnel"},
                         json_flag},
           .scope = Option::Scope::policy,
