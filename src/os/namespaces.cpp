@@ -101,10 +101,11 @@ void map_ids(pid_t child) {
 void enter_network_of(pid_t process) {
   const Fd network(open(fmt::format("/proc/{}/ns/net", process).c_str(), O_RDONLY | O_CLOEXEC));
   if (!network)
-    fail("cannot reach process {}: {}; give the id of a running process of your own", process,
-         error_text(errno));
+    throw failure("cannot reach process {}: {}", process, error_text(errno))
+        .with_remedy("give the id of a running process of your own");
   if (is_own(network, "/proc/self/ns/net"))
-    fail("process {} shares this network; start its container with --network none", process);
+    throw failure("process {} shares this network", process)
+        .with_remedy("start its container with --network none");
   const Fd owner(
       check(ioctl(network.get(), NS_GET_USERNS), "find who owns the network of process {}", process));
   if (!is_own(owner, "/proc/self/ns/user"))

@@ -46,7 +46,7 @@ std::string hostname() {
 Path home() {
   if (const auto chosen = absolute_variable("HOME")) return *chosen;
   if (const passwd* user = getpwuid(getuid())) return user->pw_dir;
-  fail("this user has no home directory; set HOME");
+  throw failure("this user has no home directory").with_remedy("set HOME");
 }
 
 Path user_config() { return base_directory("XDG_CONFIG_HOME", ".config"); }

@@ -11,7 +11,7 @@ constexpr auto npos = std::string_view::npos;
 
 /// Catches the usual slips before they turn into a vaguer complaint.
 void reject_lookalikes(std::string_view text) {
-  if (text.empty()) fail("the host is empty; write one such as example.com");
+  if (text.empty()) throw failure("the host is empty").with_remedy("write one such as example.com");
   if (const std::size_t mark = text.find("://"); mark != npos) {
     std::string_view authority = text.substr(mark + 3);
     authority = authority.substr(0, authority.find_first_of("/?#"));
@@ -19,26 +19,30 @@ void reject_lookalikes(std::string_view text) {
     const std::string scheme = lowercase(text.substr(0, mark));
     const bool has_port = contains(authority, ':') && !authority.ends_with(']');
     const char* const usual_port = scheme == "http" ? ":80" : (scheme == "https" ? ":443" : "");
-    fail("a rule takes a host, not a URL; write {}{}", authority, has_port ? "" : usual_port);
+    throw failure("a rule takes a host, not a URL")
+        .with_remedy("write {}{}", authority, has_port ? "" : usual_port);
   }
   if (const auto parts = split(text, ",; \t"); parts.size() > 1) {
-    fail("'{}' is a list; give each its own rule: {}", text, join(parts, " and "));
+    throw failure("'{}' is a list", text).with_remedy("give each its own rule: {}", join(parts, " and "));
   }
 }
 
 Subnet parse_network(std::string_view text, std::size_t slash) {
   const std::string_view base = text.substr(0, slash);
   const auto address = IpAddress::parse(base);
-  if (!address) fail("'{}' has a path, and rules cover whole hosts; write {}", text, base);
+  if (!address)
+    throw failure("'{}' has a path, and rules cover whole hosts", text).with_remedy("write {}", base);
   const unsigned bits = contains(base, ':') ? 128 : 32;
   const auto prefix = parse_number(text.substr(slash + 1));
   if (!prefix || *prefix > bits || *prefix + address->bits() < bits) {
-    fail("'{}' has a bad prefix length; write a number up to {}, as in 10.0.0.0/8", text, bits);
+    throw failure("'{}' has a bad prefix length", text)
+        .with_remedy("write a number up to {}, as in 10.0.0.0/8", bits);
   }
   const auto length = static_cast<unsigned>(*prefix) + address->bits() - bits;
   if (address->masked(length) != *address) {
-    fail("'{}' has bits set past its prefix; write {}/{} for the network or {} for the host", text,
-         address->masked(length).to_string(), length, base);
+    throw failure("'{}' has bits set past its prefix", text)
+        .with_remedy("write {}/{} for the network or {} for the host", address->masked(length).to_string(),
+                     length, base);
   }
   return {*address, length};
 }
@@ -48,15 +52,18 @@ std::uint64_t parse_rate(std::string_view text) {
   if (typed.ends_with("Bps") || typed.ends_with("BPS") ||
       (typed.ends_with("b/s") && typed.size() == 4 && typed[0] < 'a')) {
     const std::string stem = fmt::format("{}{}", amount, lowercase(typed.substr(0, typed.size() - 3)));
-    fail("'{}' could mean bits or bytes; write {}bps for bits or {}b/s for bytes", text, stem, stem);
+    throw failure("'{}' could mean bits or bytes", text)
+        .with_remedy("write {}bps for bits or {}b/s for bytes", stem, stem);
   }
   constexpr auto units = spellings("bps", "kbps", "mbps", "gbps", "b/s", "kb/s", "mb/s", "gb/s");
   const auto unit = std::find(units.begin(), units.end(), lowercase(typed)) - units.begin();
   if (unit == std::ssize(units)) {
-    fail("'{}' is not a rate; write a number and one of {}, as in 10mbps", text, join(units, " "));
+    throw failure("'{}' is not a rate", text)
+        .with_remedy("write a number and one of {}, as in 10mbps", join(units, " "));
   }
   const double bytes = amount * std::pow(1000, unit % 4) / (unit < 4 ? 8 : 1);
-  if (!(bytes >= 1 && bytes <= 1e12)) fail("'{}' is out of range; a rate is from 1b/s to 1000gb/s", text);
+  if (!(bytes >= 1 && bytes <= 1e12))
+    throw failure("'{}' is out of range", text).with_remedy("a rate is from 1b/s to 1000gb/s");
   return static_cast<std::uint64_t>(std::llround(bytes));
 }
 
@@ -65,7 +72,8 @@ std::uint64_t parse_rate(std::string_view text) {
 Pattern Pattern::parse(std::string_view text) {
   text = trim(text);
   reject_lookalikes(text);
-  if (text == "*") fail("'*' is not a rule; for every public host use --policy internet");
+  if (text == "*")
+    throw failure("'*' is not a rule").with_remedy("for every public host use --policy internet");
   if (text.starts_with('[') && text.ends_with(']') && contains(text, ':'))
     text = text.substr(1, text.size() - 2);
   if (const std::size_t slash = text.find('/'); slash != npos) {
@@ -74,13 +82,15 @@ Pattern Pattern::parse(std::string_view text) {
   const bool wildcard = text.starts_with("*.");
   const std::string_view rest = text.substr(wildcard ? 2 : 0);
   if (contains(rest, '*') || rest.starts_with('.')) {
-    fail("'{}' is not a wildcard that pvisor knows; only a leading '*.' is, as in *.example.com", text);
+    throw failure("'{}' is not a wildcard that pvisor knows", text)
+        .with_remedy("only a leading '*.' is, as in *.example.com");
   }
   const auto host = Host::parse_typed(rest);
-  if (!host) fail("'{}' is not a host; write a name, *.suffix, an IP address or a CIDR", text);
+  if (!host)
+    throw failure("'{}' is not a host", text).with_remedy("write a name, *.suffix, an IP address or a CIDR");
   if (!wildcard) return of(*host);
   if (host->name() == nullptr)
-    fail("'{}' is not a suffix; for addresses write a CIDR such as 10.0.0.0/8", text);
+    throw failure("'{}' is not a suffix", text).with_remedy("for addresses write a CIDR such as 10.0.0.0/8");
   return {.kind = Kind::suffix, .name = *host->name()};
 }
 
@@ -106,7 +116,8 @@ std::string Pattern::to_string() const {
 
 std::uint16_t parse_port(std::string_view text) {
   const auto port = parse_number(trim(text));
-  if (!port || *port == 0 || *port > 0xffff) fail("'{}' is not a port; write one from 1 to 65535", text);
+  if (!port || *port == 0 || *port > 0xffff)
+    throw failure("'{}' is not a port", text).with_remedy("write one from 1 to 65535");
   return static_cast<std::uint16_t>(*port);
 }
 
@@ -115,12 +126,13 @@ Target Target::parse(std::string_view text) {
   reject_lookalikes(text);
   Target target;
   if (lowercase(text).ends_with("/tcp"))
-    fail("TCP is the default; write {}", text.substr(0, text.size() - 4));
+    throw failure("TCP is the default").with_remedy("write {}", text.substr(0, text.size() - 4));
   target.udp = lowercase(text).ends_with("/udp");
   if (target.udp) text.remove_suffix(4);
 
   const bool bracketed = text.starts_with('[');
-  if (bracketed && !contains(text, ']')) fail("'{}' lacks its ']'; write IPv6 as in [2001:db8::1]:443", text);
+  if (bracketed && !contains(text, ']'))
+    throw failure("'{}' lacks its ']'", text).with_remedy("write IPv6 as in [2001:db8::1]:443");
   const std::size_t colon = text.rfind(':');
   const std::size_t slash = text.find('/');
   const bool has_port =
@@ -129,10 +141,11 @@ Target Target::parse(std::string_view text) {
   if (!has_port) return target;
   const std::string_view port = text.substr(colon + 1);
   if (contains(port, '/'))
-    fail("'{}' has a path, and rules cover whole hosts; write {}", text,
-         text.substr(0, text.find('/', colon)));
+    throw failure("'{}' has a path, and rules cover whole hosts", text)
+        .with_remedy("write {}", text.substr(0, text.find('/', colon)));
   if (port.empty() || port == "*" || port == "0") {
-    fail("'{}' names no port; write one from 1 to 65535, or {} for every port", text, text.substr(0, colon));
+    throw failure("'{}' names no port", text)
+        .with_remedy("write one from 1 to 65535, or {} for every port", text.substr(0, colon));
   }
   target.port = parse_port(port);
   return target;
@@ -142,7 +155,8 @@ Destination parse_destination(std::string_view text) {
   const Target target = Target::parse(text);
   const auto host = Host::parse(target.host.to_string());
   if (!host || !target.port)
-    fail("'{}' is not one host and port; write HOST:PORT, as in example.com:443", text);
+    throw failure("'{}' is not one host and port", text)
+        .with_remedy("write HOST:PORT, as in example.com:443");
   return {*host, *target.port, target.udp ? Transport::udp : Transport::tcp_tunnel};
 }
 
@@ -172,7 +186,7 @@ Limit Limit::parse(std::string_view text, std::string origin) {
   Limit limit{.bytes_per_second = parse_rate(trim(text.substr(equals + 1))), .origin = std::move(origin)};
   if (equals == npos) return limit;
   Target target = Target::parse(text.substr(0, equals));
-  if (target.udp) fail("a limit covers TCP and UDP alike; leave out /udp");
+  if (target.udp) throw failure("a limit covers TCP and UDP alike").with_remedy("leave out /udp");
   limit.host = std::move(target.host);
   limit.port = target.port;
   return limit;

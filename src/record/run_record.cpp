@@ -45,7 +45,7 @@ std::string to_text(const RunRecord& record) {
 RunRecord parse_record(std::string_view text) try {
   const Json json = parse_own_json(text);
   if (const int version = json.at("schema_version"); version > RunRecord::schema_version) {
-    fail("its schema version is {}; upgrade pvisor to read it", version);
+    throw failure("its schema version is {}", version).with_remedy("upgrade pvisor to read it");
   }
   return json.get<RunRecord>();
 } catch (const Json::exception& error) {

@@ -131,8 +131,8 @@ Store::Created Store::create() const {
       if (lock || errno != ENOENT) check(lock ? flock(lock.get(), LOCK_EX) : -1, "lock {}", path.native());
       if (access(path.c_str(), F_OK) == 0) return {RunFolder(path), std::move(lock)};
     } else if (errno != EEXIST) {
-      fail("cannot keep a record in {}: {}; set PVISOR_RUN_HOME to another folder", root_.native(),
-           error_text(errno));
+      throw failure("cannot keep a record in {}: {}", root_.native(), error_text(errno))
+          .with_remedy("set PVISOR_RUN_HOME to another folder");
     }
   }
 }
@@ -159,9 +159,12 @@ RunFolder Store::find(std::string_view reference) const {
     found.push_back(std::move(folder));
   }
   if (found.size() == 1) return found[0];
-  if (reference == "last") fail("there are no runs in {} yet; start one with `pvisor run`", root_.native());
-  if (found.empty()) fail("no run's id starts with '{}'; see `pvisor list`", reference);
-  fail("'{}' is the start of {} runs' ids; see `pvisor list` and give more of one", reference, found.size());
+  if (reference == "last")
+    throw failure("there are no runs in {} yet", root_.native()).with_remedy("start one with `pvisor run`");
+  if (found.empty())
+    throw failure("no run's id starts with '{}'", reference).with_remedy("see `pvisor list`");
+  throw failure("'{}' is the start of {} runs' ids", reference, found.size())
+      .with_remedy("see `pvisor list` and give more of one");
 }
 
 }  // namespace pvisor::record

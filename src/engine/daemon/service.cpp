@@ -20,15 +20,15 @@ Fd open_control_socket() {
     return Fd(3);
   const auto path = places::control_socket();
   if (!path)
-    fail(
-        "XDG_RUNTIME_DIR is not set, so there is no place for the control socket; `pvisor run` works without "
-        "pvisord");
+    throw failure("XDG_RUNTIME_DIR is not set, so there is no place for the control socket")
+        .with_remedy("`pvisor run` works without pvisord");
   make_private_directories(path->parent_path());
   // The lock lasts as long as this process, so a socket that nobody has locked is a dead daemon's.
   const int folder =
       check(open(path->parent_path().c_str(), O_RDONLY | O_CLOEXEC), "open {}", path->parent_path().native());
   if (flock(folder, LOCK_EX | LOCK_NB) < 0 || connect_to_path(*path))
-    fail("another pvisord is listening on {}; use that one, or stop it first", path->native());
+    throw failure("another pvisord is listening on {}", path->native())
+        .with_remedy("use that one, or stop it first");
   unlink(path->c_str());
   Fd socket = listen_on_path(*path);
   check(socket.get(), "listen on {}", path->native());

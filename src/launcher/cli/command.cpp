@@ -32,7 +32,7 @@ void refuse_contradictions(const Arguments& arguments) {
     if (!setting) continue;
     const Typed& first = *earlier.try_emplace(*setting, &typed).first->second;
     if (meaning(first) != meaning(typed))
-      fail("{} contradicts {}; leave out one of them", spell(typed), spell(first));
+      throw failure("{} contradicts {}", spell(typed), spell(first)).with_remedy("leave out one of them");
   }
 }
 
@@ -41,8 +41,8 @@ void refuse_writable_guards(const Settings& flags) {
        {std::pair("--protect", &flags.protect), std::pair("--hide", &flags.hide)}) {
     const auto both = std::ranges::find_first_of(*paths, flags.writable);
     if (both != paths->end())
-      fail("--writable {} contradicts {} for that path; leave out one of them", shell_quote(both->native()),
-           flag);
+      throw failure("--writable {} contradicts {} for that path", shell_quote(both->native()), flag)
+          .with_remedy("leave out one of them");
   }
 }
 
@@ -130,13 +130,15 @@ Arguments Command::parse(const Strings& words) const {
         std::string_view(word).substr(std::min(word.find_first_not_of('-'), word.size()));
     const auto known = std::ranges::find(names, bare);
     if (known == names.end() || !word.starts_with("--"))
-      fail("unknown flag {}; did you mean --{}? See `pvisor {} --help`", word,
-           nearest(lowercase(bare), names), name);
+      throw failure("unknown flag {}", word)
+          .with_remedy("did you mean --{}? See `pvisor {} --help`", nearest(lowercase(bare), names), name);
     const Flag& flag = meanings[static_cast<std::size_t>(known - names.begin())];
     const bool lacks_value = !flag.value_name.empty() &&
                              (found == ':' || (optarg == pointers[at + 1] && line[at + 1].starts_with("--")));
-    if (lacks_value) fail("{0} needs a value; write {0} {1}", word, flag.value_name);
-    if (found == '?' && flag.name != "help") fail("{0} takes no value; write {0} alone", word);
+    if (lacks_value)
+      throw failure("{} needs a value", word).with_remedy("write {} {}", word, flag.value_name);
+    if (found == '?' && flag.name != "help")
+      throw failure("{} takes no value", word).with_remedy("write {} alone", word);
     const std::string_view implied = flag.setting != nullptr ? flag.setting->implied : "";
     arguments.flags.emplace_back(flag, flag.value_name.empty() ? implied : optarg);
   }

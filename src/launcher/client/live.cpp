@@ -7,7 +7,8 @@ namespace pvisor::launcher {
 
 std::unique_ptr<Channel> call_run(Reactor& reactor, const record::RunFolder& folder) {
   Fd socket = connect_to_path(folder.socket());
-  if (!socket) fail("run {} is not live; `pvisor list` shows those that are", folder.id());
+  if (!socket)
+    throw failure("run {} is not live", folder.id()).with_remedy("`pvisor list` shows those that are");
   return std::make_unique<Channel>(reactor, std::move(socket));
 }
 

@@ -11,7 +11,9 @@ int change(const Arguments& arguments) {
   const auto run = call_run(reactor, arguments.run());
   run->send(kind, arguments.operands[1]);
   const auto reply = run->await(std::chrono::seconds(10));
-  if (!reply) fail("the run has not answered; if it is suspended, the change applies when it goes on");
+  if (!reply)
+    throw failure("the run has not answered")
+        .with_remedy("if it is suspended, the change applies when it goes on");
   if (reply->as<LiveKind>() == LiveKind::refused) throw Error(reply->body);
   return 0;
 }

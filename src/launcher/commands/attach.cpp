@@ -13,8 +13,8 @@ int attach(const Arguments& arguments) {
     fail("`pvisor attach` needs one of --socket PATH and --pid PID");
   const std::uint64_t id = parse_number(trim(process.value_or("1"))).value_or(0);
   if (id == 0 || id > INT32_MAX)
-    fail("--pid: '{}' is not a process id; `podman inspect -f '{{{{.State.Pid}}}}' NAME` prints one",
-         *process);
+    throw failure("--pid: '{}' is not a process id", *process)
+        .with_remedy("`podman inspect -f '{{{{.State.Pid}}}}' NAME` prints one");
   const Settings settings = arguments.settings();
   const record::RunRecord record =
       socket ? run_for_socket(settings, *socket) : run_for_process(settings, static_cast<pid_t>(id));

@@ -41,8 +41,8 @@ int without_command(const Strings& words) {
   std::vector<std::string_view> names;
   for (const Command& command : commands()) names.push_back(command.name);
   const std::string typed = words[0] == "policy" ? "policy " + words[1] : words[0];
-  fail("there is no command '{}'; did you mean `pvisor {}`? See `pvisor --help`", typed,
-       nearest(typed, names));
+  throw failure("there is no command '{}'", typed)
+      .with_remedy("did you mean `pvisor {}`? See `pvisor --help`", nearest(typed, names));
 }
 
 }  // namespace

@@ -9,10 +9,11 @@ namespace {
 int prune(const Arguments& arguments) {
   const auto keep_text = arguments.last("keep");
   const auto keep = parse_number(trim(keep_text.value_or("0")));
-  if (!keep) fail("--keep: '{}' is not a number of runs; write one such as 100", *keep_text);
+  if (!keep)
+    throw failure("--keep: '{}' is not a number of runs", *keep_text).with_remedy("write one such as 100");
   const auto age_text = arguments.last("older-than");
   if (arguments.has("all") && (keep_text || age_text))
-    fail("--all removes every finished run; leave it out to keep some");
+    throw failure("--all removes every finished run").with_remedy("leave it out to keep some");
   Duration age = keep_text || arguments.has("all") ? Duration::zero() : std::chrono::days(30);
   if (age_text) age = at_place("--older-than", [&] { return parse_duration(*age_text); });
 

@@ -16,7 +16,8 @@ control::ModelRoute read_route(const Document& document, const toml::node& node)
   read("name", [&](std::string_view models) {
     const auto stars = std::count(models.begin(), models.end(), '*');
     if (models.empty() || stars > (models.starts_with('*') || models.ends_with('*') ? 1 : 0)) {
-      fail("'{}' is not a model's name; write an exact one, prefix*, *suffix or *", models);
+      throw failure("'{}' is not a model's name", models)
+          .with_remedy("write an exact one, prefix*, *suffix or *");
     }
     route.models = models;
   });
@@ -89,13 +90,14 @@ void load_config(const Path& file, Settings& settings) {
   constexpr auto tables = spellings("run", "overlaynet", "vm", "gateway");
   for (const auto& [name, value] : document.root()) {
     if (name == "network")
-      fail("{}: [network] is for a policy file; with --config, put the rules under [overlaynet]",
-           document.place(value));
+      throw failure("{}: [network] is for a policy file", document.place(value))
+          .with_remedy("with --config, put the rules under [overlaynet]");
     const auto home = std::ranges::find_if(tables, [&, key = name.str()](std::string_view table) {
       return contains(keys_in(std::string(table) + "."), key);
     });
     if (home != tables.end())
-      fail("{}: '{}' belongs in a table; put [{}] above it", document.place(value), name.str(), *home);
+      throw failure("{}: '{}' belongs in a table", document.place(value), name.str())
+          .with_remedy("put [{}] above it", *home);
   }
   for (const auto& [table, content] : document.table(document.root(), "the file", tables)) {
     const std::string prefix = std::string(table.str()) + ".";

@@ -30,8 +30,9 @@ void refuse_long_keys(const Path& file, std::string_view text) {
     } else if (text[at] == '#') {
       at = text.find('\n', at);
     } else if (dots = text[at++] == '.' ? dots + 1 : 0; dots >= Document::deepest) {
-      fail("{}:{}: a key has more than {} parts; no setting has more than three", file.native(),
-           1 + std::ranges::count(text.substr(0, at), '\n'), Document::deepest);
+      throw failure("{}:{}: a key has more than {} parts", file.native(),
+                    1 + std::ranges::count(text.substr(0, at), '\n'), Document::deepest)
+          .with_remedy("no setting has more than three");
     }
   }
 }
@@ -40,7 +41,7 @@ void refuse_long_keys(const Path& file, std::string_view text) {
 
 Document::Document(Path file, std::string_view content) : file_(std::move(file)) {
   if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff") || contains(content, '\0')) {
-    fail("{}:1: the file is UTF-16, or not text; save it as UTF-8", file_.native());
+    throw failure("{}:1: the file is UTF-16, or not text", file_.native()).with_remedy("save it as UTF-8");
   }
   refuse_long_keys(file_, content);
   try {
@@ -50,7 +51,7 @@ Document::Document(Path file, std::string_view content) : file_(std::move(file))
     const char* fix = cause.find("utf-8") != std::string_view::npos
                           ? "save the file as UTF-8"
                           : "check that line's quotes, brackets and line end";
-    fail("{}:{}: {}; {}", file_.native(), error.source().begin.line, cause, fix);
+    throw failure("{}:{}: {}", file_.native(), error.source().begin.line, cause).with_remedy("{}", fix);
   }
 }
 
@@ -60,8 +61,8 @@ const toml::table& Document::table(const toml::node& node, std::string_view key,
   if (table == nullptr) fail("{}: '{}' must be a table, with keys such as {}", place(node), key, known[0]);
   for (const auto& [name, value] : *table) {
     if (contains(known, name.str())) continue;
-    fail("{}:{}: unknown key '{}' in {}; did you mean '{}'?", file_.native(), name.source().begin.line,
-         name.str(), key, nearest(lowercase(name.str()), known));
+    throw failure("{}:{}: unknown key '{}' in {}", file_.native(), name.source().begin.line, name.str(), key)
+        .with_remedy("did you mean '{}'?", nearest(lowercase(name.str()), known));
   }
   return *table;
 }
@@ -69,8 +70,10 @@ const toml::table& Document::table(const toml::node& node, std::string_view key,
 const toml::array& Document::array(const toml::node* node, std::string_view key) const {
   static const toml::array none;
   if (node == nullptr) return none;
-  if (node->is_table()) fail("{}: '{}' is a list; write its header in double brackets", place(*node), key);
-  if (!node->is_array()) fail("{}: '{}' is a list; put its value in square brackets", place(*node), key);
+  if (node->is_table())
+    throw failure("{}: '{}' is a list", place(*node), key).with_remedy("write its header in double brackets");
+  if (!node->is_array())
+    throw failure("{}: '{}' is a list", place(*node), key).with_remedy("put its value in square brackets");
   return *node->as_array();
 }
 
@@ -78,7 +81,8 @@ std::string Document::text(const toml::node& node, std::string_view key) const {
   if (node.is_integer()) return std::to_string(node.as_integer()->get());
   if (!node.is_string()) fail("{}: '{}' takes a string in quotes, or a whole number", place(node), key);
   const std::string& text = node.as_string()->get();
-  if (contains(text, '\0')) fail("{}: '{}' holds a NUL character; remove it", place(node), key);
+  if (contains(text, '\0'))
+    throw failure("{}: '{}' holds a NUL character", place(node), key).with_remedy("remove it");
   return text;
 }
 
@@ -99,7 +103,7 @@ policy::Pattern read_host(const Document& document, const toml::table& table) {
   return document.at(table.at("host"), [&] {
     const policy::Target target = policy::Target::parse(host);
     if (target.port || target.udp)
-      fail("'host' takes a host alone; ports and transports have keys of their own");
+      throw failure("'host' takes a host alone").with_remedy("ports and transports have keys of their own");
     return target.host;
   });
 }

@@ -27,17 +27,18 @@ bool is_own_group(gid_t id) {
 void check_ownership(const Fd& opened, const Path& file) {
   struct stat status {};
   check(fstat(opened.get(), &status), "examine {}", file.native());
-  if (!S_ISREG(status.st_mode)) fail("{} is not a plain file; replace or remove it", file.native());
+  if (!S_ISREG(status.st_mode))
+    throw failure("{} is not a plain file", file.native()).with_remedy("replace or remove it");
   if ((status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && !is_own_group(status.st_gid))) {
-    fail("others can write the policy file {}; run `chmod go-w {}`", file.native(),
-         shell_quote(file.native()));
+    throw failure("others can write the policy file {}", file.native())
+        .with_remedy("run `chmod go-w {}`", shell_quote(file.native()));
   }
   // In a user namespace root's files seem to be nobody's, like the root folder itself.
   struct stat root {};
   stat("/", &root);
   if (status.st_uid != geteuid() && status.st_uid != 0 && status.st_uid != root.st_uid) {
-    fail("the policy file {} belongs to another user, who can write it; make it yours or root's",
-         file.native());
+    throw failure("the policy file {} belongs to another user, who can write it", file.native())
+        .with_remedy("make it yours or root's");
   }
 }
 
@@ -89,7 +90,8 @@ std::vector<policy::Layer> load_layers(const Path& workspace) {
     const Fd opened(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     if (!opened && (errno == ENOENT || errno == ENOTDIR)) {
       if (std::error_code none; !std::filesystem::is_symlink(file, none)) continue;
-      fail("the policy file {} is a link to nothing; mend or remove it", file.native());
+      throw failure("the policy file {} is a link to nothing", file.native())
+          .with_remedy("mend or remove it");
     }
     check(opened.get(), "open the policy file {}", file.native());
     check_ownership(opened, file);

@@ -46,7 +46,7 @@ void publish(Settings& settings, const Given& given) {
   }
   const std::size_t colon = given.text.find(':');
   if (colon != given.text.rfind(':') || contains(given.text, '.'))
-    fail("a port is published on the host's loopback only; write [HOSTPORT:]PORT");
+    throw failure("a port is published on the host's loopback only").with_remedy("write [HOSTPORT:]PORT");
   settings.publish.push_back(
       {policy::parse_port(given.text.substr(0, colon)), policy::parse_port(given.text.substr(colon + 1))});
 }
@@ -54,7 +54,7 @@ void publish(Settings& settings, const Given& given) {
 void set_image(Settings& settings, const Given& given) {
   const std::string_view image = trim(given.text);
   if (image.empty() || image.starts_with('-'))
-    fail("'{}' is not an image; write one such as localhost/tools:1", image);
+    throw failure("'{}' is not an image", image).with_remedy("write one such as localhost/tools:1");
   settings.image = image;
 }
 

@@ -19,7 +19,8 @@ std::set<std::string> preset_names() {
   std::error_code missing;
   for (const auto& entry : std::filesystem::directory_iterator(preset_folder(), missing))
     names.insert(entry.path().stem());
-  if (names.empty()) fail("there are no presets in {}; install pvisor again", preset_folder().native());
+  if (names.empty())
+    throw failure("there are no presets in {}", preset_folder().native()).with_remedy("install pvisor again");
   return names;
 }
 
@@ -60,8 +61,9 @@ std::vector<Preset> all_presets() {
 Preset find_preset(const std::string& name) {
   const auto names = preset_names();
   if (names.contains(name)) return load_preset(name);
-  fail("there is no preset '{}'; did you mean '{}'? See `pvisor policy presets`", name,
-       nearest(name, std::vector<std::string_view>(names.begin(), names.end())));
+  throw failure("there is no preset '{}'", name)
+      .with_remedy("did you mean '{}'? See `pvisor policy presets`",
+                   nearest(name, std::vector<std::string_view>(names.begin(), names.end())));
 }
 
 std::vector<policy::Rule> rules_of(const Preset& preset, const Path& workspace) {
@@ -78,8 +80,8 @@ std::vector<policy::Rule> rules_of(const Preset& preset, const Path& workspace) 
     if (seen.insert(rule.to_string()).second) rules.push_back(std::move(rule));
   }
   if (rules.empty())
-    fail("the preset {0} found no hosts; check that {0} is installed and configured, or use --allow",
-         preset.name);
+    throw failure("the preset {} found no hosts", preset.name)
+        .with_remedy("check that {} is installed and configured, or use --allow", preset.name);
   return rules;
 }
 

@@ -23,7 +23,8 @@ void refuse_machine_settings(const Settings& settings, std::string_view why) {
 void check_for_run(const Settings& settings) {
   const ExecutorKind executor = settings.executor;
   if (settings.command.empty() && !settings.image) {
-    fail("there is no command to run; write `pvisor run [flags] -- CMD`, or set `command` under [run]");
+    throw failure("there is no command to run")
+        .with_remedy("write `pvisor run [flags] -- CMD`, or set `command` under [run]");
   }
   if (executor == ExecutorKind::host)
     refuse_machine_settings(settings, "is for a VM or a container; add --vm or --executor container");
@@ -73,16 +74,16 @@ policy::Policy effective_policy(const Settings& settings, const Path& workspace)
     for (policy::Rule& rule : rules_of(find_preset(name), workspace)) own.allow.push_back(std::move(rule));
   }
   if (own.mode == policy::Mode::deny && !own.allow.empty()) {
-    fail("policy deny allows nothing, so {} cannot apply; leave out one of them", own.allow[0].to_string());
+    throw failure("policy deny allows nothing, so {} cannot apply", own.allow[0].to_string())
+        .with_remedy("leave out one of them");
   }
   refuse(own.mode == policy::Mode::deny && settings.ask, "--ask",
          "has nothing to ask under policy deny; leave out one of them");
   const bool reaches_nothing =
       !settings.mode && own.allow.empty() && settings.routes.empty() && !settings.ask;
   if (reaches_nothing && (!own.deny.empty() || !own.limits.empty())) {
-    fail(
-        "nothing is allowed, so there is nothing to deny or limit; add --policy internet, or an --allow "
-        "rule");
+    throw failure("nothing is allowed, so there is nothing to deny or limit")
+        .with_remedy("add --policy internet, or an --allow rule");
   }
   return policy;
 }

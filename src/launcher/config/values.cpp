@@ -28,7 +28,7 @@ Duration parse_duration(std::string_view text) {
   const auto seconds =
       parse_quantity(text, {{"ms", 0.001}, {"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}});
   if (!seconds || !(*seconds > 0 && *seconds < 1e9))
-    fail("'{}' is not a length of time; write one such as 30s, 5m, 2h or 7d", text);
+    throw failure("'{}' is not a length of time", text).with_remedy("write one such as 30s, 5m, 2h or 7d");
   return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(*seconds));
 }
 
@@ -36,13 +36,14 @@ std::uint64_t parse_mebibytes(std::string_view text) {
   const auto size = parse_quantity(
       text, {{"", 1}, {"m", 1}, {"mb", 1}, {"mib", 1}, {"g", 1024}, {"gb", 1024}, {"gib", 1024}});
   if (!size || !(*size >= 128 && *size <= 1 << 22))
-    fail("'{}' is not a size from 128M to 4096G; write one such as 512M or 2G", text);
+    throw failure("'{}' is not a size from 128M to 4096G", text).with_remedy("write one such as 512M or 2G");
   return static_cast<std::uint64_t>(*size);
 }
 
 Path parse_path(const Given& given) {
   const std::string_view text = given.text;
-  if (text.empty() || contains(text, '\0')) fail("the path is empty or not text; give a file's name");
+  if (text.empty() || contains(text, '\0'))
+    throw failure("the path is empty or not text").with_remedy("give a file's name");
   const bool in_home = text == "~" || text.starts_with("~/");
   const Path path = (in_home ? places::home() / ("." + std::string(text.substr(1))) : given.folder / text)
                         .lexically_normal();

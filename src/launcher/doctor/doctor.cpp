@@ -41,10 +41,10 @@ Finding examine(std::string kind, std::string_view name, const std::function<std
 std::string try_container() {
   const Podman podman;
   const Output info = podman.attempt({"info"});
-  if (info.exit_code != 0) fail("{}; make `podman info` work", trim(info.text));
+  if (info.exit_code != 0) throw failure("{}", trim(info.text)).with_remedy("make `podman info` work");
   if (access("/dev/net/tun", R_OK | W_OK) < 0)
-    fail("cannot open /dev/net/tun: {}; run `sudo modprobe tun && sudo chmod 666 /dev/net/tun`",
-         error_text(errno));
+    throw failure("cannot open /dev/net/tun: {}", error_text(errno))
+        .with_remedy("run `sudo modprobe tun && sudo chmod 666 /dev/net/tun`");
   return fmt::format("Podman {}", podman.require({"version", "--format={{.Client.Version}}"}));
 }
 
@@ -72,7 +72,8 @@ std::vector<Finding> examine_host() {
               }),
       examine("driver", name_of(Driver::proxy), [] {
         if (!listen_on({loopback_v4}))
-          fail("cannot listen on loopback: {}; run `sudo ip link set lo up`", error_text(errno));
+          throw failure("cannot listen on loopback: {}", error_text(errno))
+              .with_remedy("run `sudo ip link set lo up`");
         return "cooperative: a workload can ignore it";
       })};
   const auto executor_by = [&](const char* name, const Finding& driver) {

@@ -37,10 +37,9 @@ Caller Caller::examine() {
   struct stat status {};
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fstat(stream, &status) == 0 && !is_harmless(stream, status)) {
-      fail(
-          "standard {} is a socket or a folder, which would be a way around the policy; put a pipe in "
-          "between, as with `| cat`",
-          spellings("input", "output", "error").at(static_cast<std::size_t>(stream)));
+      throw failure("standard {} is a socket or a folder, which would be a way around the policy",
+                    spellings("input", "output", "error").at(static_cast<std::size_t>(stream)))
+          .with_remedy("put a pipe in between, as with `| cat`");
     }
   }
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {

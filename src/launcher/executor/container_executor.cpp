@@ -54,7 +54,8 @@ Strings mount_options(const Settings& settings, const Path& workspace) {
   };
   for (const Path& named : plan.writable) {
     const Path path = fs::canonical(named);
-    if (path == "/") fail("a container cannot share the root folder; run from another");
+    if (path == "/")
+      throw failure("a container cannot share the root folder").with_remedy("run from another");
     mounts[path] = bind_option(path, path, false);
   }
   for (const Path& named : plan.read_only) {
@@ -134,7 +135,7 @@ Launch launch_in_container(const LaunchRequest& request) {
   if (const Output made = podman.attempt({"init", name}); made.exit_code != 0) {
     const bool missing = made.text.find("not found") != std::string::npos;
     if (!missing && made.text.find("permission denied") == std::string::npos)
-      fail("podman init failed: {}; see `pvisor doctor`", trim(made.text));
+      throw failure("podman init failed: {}", trim(made.text)).with_remedy("see `pvisor doctor`");
     launch.failure = {failure("{}", trim(made.text)),
                       missing ? exit_code::not_found : exit_code::cannot_execute};
   } else if (settings.network == NetworkMode::automatic) {

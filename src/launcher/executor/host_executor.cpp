@@ -17,7 +17,7 @@ std::vector<Driver> candidates() {
   if (!forced) return {Driver::netns, Driver::seccomp};
   const std::string name = lowercase(trim(*forced));
   if (name != "netns" && name != "seccomp")
-    fail("PVISOR_DRIVER is '{}'; set it to netns or seccomp, or unset it", *forced);
+    throw failure("PVISOR_DRIVER is '{}'", *forced).with_remedy("set it to netns or seccomp, or unset it");
   return {name == "netns" ? Driver::netns : Driver::seccomp};
 }
 
@@ -25,7 +25,7 @@ std::vector<Path> resolve_sockets(std::vector<Path> sockets) {
   for (Path& socket : sockets) {
     if (socket.is_absolute()) socket = std::filesystem::weakly_canonical(socket);
     if (std::filesystem::is_directory(socket))
-      fail("--allow-unix {} is a folder; name the socket in it", socket.native());
+      throw failure("--allow-unix {} is a folder", socket.native()).with_remedy("name the socket in it");
   }
   return sockets;
 }
@@ -39,10 +39,8 @@ std::string reasons_of(const std::vector<record::Degradation>& degradations) {
 
 void require_no_mounts(const Settings& settings, Driver driver) {
   if (settings.protect.empty() && settings.hide.empty()) return;
-  fail(
-      "--protect and --hide need a mount namespace, which the {} driver has not; leave them out, or see "
-      "`pvisor doctor`",
-      name_of(driver));
+  throw failure("--protect and --hide need a mount namespace, which the {} driver has not", name_of(driver))
+      .with_remedy("leave them out, or see `pvisor doctor`");
 }
 
 Launch under_proxy(const LaunchRequest& request, Launch launch) {

@@ -39,7 +39,8 @@ Launch launch_in_vm(const LaunchRequest& request) {
   spec.environment = workload_environment(settings, request.spec, std::nullopt);
   spec.files = plan_guarded_files(settings, request.workspace);
   if (settings.rootfs && !std::filesystem::is_directory(*settings.rootfs))
-    fail("--rootfs {} is not a folder; name one that holds a system", settings.rootfs->native());
+    throw failure("--rootfs {} is not a folder", settings.rootfs->native())
+        .with_remedy("name one that holds a system");
   VmHost host = find_vm_host(settings.kernel);
   spec.vm = vm_spec(request, host);
 

@@ -104,10 +104,12 @@ std::vector<Path> own_folders() {
 std::vector<Path> existing(const std::vector<Path>& paths, std::string_view flag) {
   for (const Path& path : paths) {
     if (!is_there(path))
-      fail("{} {}: {}; name a file or folder that is there", flag, path.native(), error_text(errno));
+      throw failure("{} {}: {}", flag, path.native(), error_text(errno))
+          .with_remedy("name a file or folder that is there");
   }
   if (std::ranges::any_of(paths, [](const Path& path) { return fs::canonical(path) == "/"; })) {
-    fail("{} cannot take the root folder; name folders in it, or use --vm, whose root is read-only", flag);
+    throw failure("{} cannot take the root folder", flag)
+        .with_remedy("name folders in it, or use --vm, whose root is read-only");
   }
   return paths;
 }
@@ -122,12 +124,12 @@ control::FilePlan plan_guarded_files(const Settings& settings, const Path& works
   for (const Path& path : existing(settings.hide, "--hide")) plan.hidden.push_back(path);
   for (const Path& folder : plan.hidden) {
     if (is_within(workspace, fs::canonical(folder)))
-      fail("{} is hidden from the workload, and holds the current directory; run from another",
-           folder.native());
+      throw failure("{} is hidden from the workload, and holds the current directory", folder.native())
+          .with_remedy("run from another");
   }
   if (is_within(workspace, fs::canonical(plan.staging_dir)))
-    fail("{} holds the records and the current directory; set PVISOR_RUN_HOME to a folder of its own",
-         plan.staging_dir.native());
+    throw failure("{} holds the records and the current directory", plan.staging_dir.native())
+        .with_remedy("set PVISOR_RUN_HOME to a folder of its own");
 
   // --writable lifts the defaults below it too, but pvisor's own files only by name.
   const auto is_lifted = [&](const Path& path) {

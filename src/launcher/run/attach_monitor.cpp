@@ -23,7 +23,8 @@ class VmmMonitor final : public Monitor {
     Fd socket = listen_on_path(path_);
     umask(mask);
     if (!socket)
-      fail("cannot listen on {}: {}; choose a path that is not in use", path_.native(), error_text(errno));
+      throw failure("cannot listen on {}: {}", path_.native(), error_text(errno))
+          .with_remedy("choose a path that is not in use");
     is_bound_ = true;
     listener_ = Watch(reactor_, std::move(socket));
     listener_.whenever_readable([this] {

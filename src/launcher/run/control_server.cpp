@@ -12,8 +12,8 @@ namespace {
 Fd listen_in(const record::RunFolder& folder) {
   Fd socket = listen_on_path(folder.socket());
   if (!socket)
-    fail("cannot listen on {}: {}; set PVISOR_RUN_HOME to a folder on a local disk", folder.socket().native(),
-         error_text(errno));
+    throw failure("cannot listen on {}: {}", folder.socket().native(), error_text(errno))
+        .with_remedy("set PVISOR_RUN_HOME to a folder on a local disk");
   return socket;
 }
 

@@ -35,7 +35,8 @@ pid_t start_private_engine(const Fd& socket) {
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error != 0)
-    fail("cannot start {}: {}; pvisord must be installed beside pvisor", command[0], error_text(error));
+    throw failure("cannot start {}: {}", command[0], error_text(error))
+        .with_remedy("pvisord must be installed beside pvisor");
   return engine;
 }
 
@@ -46,14 +47,15 @@ std::unique_ptr<Channel> link_to_daemon(Reactor& reactor) {
   Fd socket = path ? connect_to_path(*path) : Fd();
   if (!socket) return nullptr;
   if (!peer_is_same_user(socket.get()))
-    fail("{} belongs to another user; check XDG_RUNTIME_DIR", path->native());
+    throw failure("{} belongs to another user", path->native()).with_remedy("check XDG_RUNTIME_DIR");
   auto channel = std::make_unique<Channel>(reactor, std::move(socket));
   const auto hello = channel->await(std::chrono::seconds(5));
   if (!hello || hello->as<Kind>() != Kind::hello)
-    fail("pvisord does not answer on {}; restart it", path->native());
+    throw failure("pvisord does not answer on {}", path->native()).with_remedy("restart it");
   const auto theirs = control::decode<Greeting>(hello->body);
   if (theirs.version != PVISOR_VERSION)
-    fail("pvisord is version {} and pvisor is {}; restart pvisord", theirs.version, PVISOR_VERSION);
+    throw failure("pvisord is version {} and pvisor is {}", theirs.version, PVISOR_VERSION)
+        .with_remedy("restart pvisord");
   return theirs.network == Greeting::own().network ? std::move(channel) : nullptr;
 }
 

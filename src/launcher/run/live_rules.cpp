@@ -10,7 +10,7 @@ record::Event add_live_rule(policy::Policy& policy, bool allow, std::string_view
   const policy::Rule rule = policy::Rule::from_target(target, allow ? "pvisor allow" : "pvisor deny");
   check_rule(rule, allow, driver);
   if (allow && policy.run.mode == policy::Mode::deny)
-    fail("this run has no network, and no rule can give it one; start another");
+    throw failure("this run has no network, and no rule can give it one").with_remedy("start another");
 
   policy::Policy changed = policy;
   (allow ? changed.run.allow : changed.run.deny).push_back(rule);
@@ -22,8 +22,8 @@ record::Event add_live_rule(policy::Policy& policy, bool allow, std::string_view
                            : judge.admit({*host, rule.ports[0],
                                           udp ? policy::Transport::udp : policy::Transport::tcp_tunnel});
     if (!verdict.allowed())
-      fail("{} would still be denied: {} {}; an allow rule cannot lift that", target,
-           name_of(*verdict.denial), verdict.rule);
+      throw failure("{} would still be denied: {} {}", target, name_of(*verdict.denial), verdict.rule)
+          .with_remedy("an allow rule cannot lift that");
   }
   policy = std::move(changed);
   return {.kind = record::Event::Kind::policy,

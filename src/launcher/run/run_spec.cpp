@@ -22,11 +22,11 @@ std::string read_key(const control::ModelRoute& route) {
   if (route.api_key_env.empty()) return {};
   std::string key = key_for(route);
   if (key.empty())
-    fail("{}: the variable that api_key_env names, {}, is not set; export the key in it", route.origin,
-         route.api_key_env);
+    throw failure("{}: the variable that api_key_env names, {}, is not set", route.origin, route.api_key_env)
+        .with_remedy("export the key in it");
   if (!std::ranges::all_of(key, [](char c) { return c > ' ' && c <= '~'; })) {
-    fail("{}: {} holds a space or a character that no key has; export the key alone", route.origin,
-         route.api_key_env);
+    throw failure("{}: {} holds a space or a character that no key has", route.origin, route.api_key_env)
+        .with_remedy("export the key alone");
   }
   return key;
 }
@@ -53,8 +53,8 @@ control::RunSpec make_run_spec(const Settings& settings, const Path& workspace) 
   if (settings.gateway == GatewayMode::capture) spec.routes = settings.routes;
   for (control::ModelRoute& route : spec.routes) route.api_key = read_key(route);
   if (!spec.routes.empty() && spec.policy.run.mode == policy::Mode::deny) {
-    fail("policy deny allows nothing, so the route at {} cannot apply; leave out one of them",
-         spec.routes[0].origin);
+    throw failure("policy deny allows nothing, so the route at {} cannot apply", spec.routes[0].origin)
+        .with_remedy("leave out one of them");
   }
   return spec;
 }
@@ -70,11 +70,11 @@ void check_rule(const policy::Rule& rule, bool allows, Driver driver) {
   if (transports.empty() ||
       (std::ranges::any_of(transports, is_seen) && (allows || std::ranges::all_of(transports, is_refused))))
     return;
-  fail("the rule {} can never apply, since the {} driver does not see that transport; {}", rule.to_string(),
-       name_of(driver),
-       transports == std::vector{Transport::udp}
-           ? "leave it out, or see `pvisor doctor` for a driver that carries UDP"
-           : "use tcp_tunnel, which is every TCP flow");
+  throw failure("the rule {} can never apply, since the {} driver does not see that transport",
+                rule.to_string(), name_of(driver))
+      .with_remedy("{}", transports == std::vector{Transport::udp}
+                             ? "leave it out, or see `pvisor doctor` for a driver that carries UDP"
+                             : "use tcp_tunnel, which is every TCP flow");
 }
 
 void check_driver(const Settings& settings, const policy::Policy& policy, Driver driver) {
@@ -92,8 +92,8 @@ void check_driver(const Settings& settings, const policy::Policy& policy, Driver
   check_layer(policy.run);
   std::ranges::for_each(policy.layers, check_layer);
   if (settings.pcap && (driver == Driver::seccomp || driver == Driver::proxy)) {
-    fail("--pcap needs a link, and the {} driver has none; leave it out, or see `pvisor doctor`",
-         name_of(driver));
+    throw failure("--pcap needs a link, and the {} driver has none", name_of(driver))
+        .with_remedy("leave it out, or see `pvisor doctor`");
   }
 }
 

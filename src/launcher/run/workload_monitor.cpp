@@ -35,8 +35,8 @@ class WorkloadMonitor final : public Monitor {
         lingers_(request.settings.executor == ExecutorKind::vm) {
     for (const Publication& publication : request.settings.publish) {
       if (!publish(publication))
-        fail("cannot publish on port {}: {}; choose another with --publish HOSTPORT:{}",
-             publication.host_port, error_text(errno), publication.port);
+        throw failure("cannot publish on port {}: {}", publication.host_port, error_text(errno))
+            .with_remedy("choose another with --publish HOSTPORT:{}", publication.port);
     }
   }
 

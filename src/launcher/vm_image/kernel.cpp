@@ -32,7 +32,7 @@ std::string version_of(const Path& image) {
   std::string start(0x10200, '\0');
   check(read(file.get(), start.data(), start.size()), "read the kernel {}", image.native());
   if (start.substr(0x202, 4) != "HdrS")
-    fail("{} is not a Linux kernel for x86; name a vmlinuz file", image.native());
+    throw failure("{} is not a Linux kernel for x86", image.native()).with_remedy("name a vmlinuz file");
   const std::string_view text = std::string_view(start).substr(0x200 + field(start, 0x20e, 2));
   return std::string(text.substr(0, text.find_first_of(" /\0"sv)));
 }
@@ -62,10 +62,8 @@ std::vector<Path> modules_in(const Path& folder) {
   };
   for (const std::string_view name : needed_modules) {
     if (!add(name))
-      fail(
-          "the kernel in {} lacks the driver {}; install the package linux-image-amd64, and not the cloud "
-          "one",
-          folder.native(), name);
+      throw failure("the kernel in {} lacks the driver {}", folder.native(), name)
+          .with_remedy("install the package linux-image-amd64, and not the cloud one");
   }
   return order;
 }
@@ -86,7 +84,8 @@ Kernel examine(const Path& image) {
 Kernel find_kernel(const std::optional<Path>& named) {
   if (named) {
     if (access(named->c_str(), R_OK) < 0)
-      fail("--kernel {}: {}; name a readable vmlinuz file", named->native(), error_text(errno));
+      throw failure("--kernel {}: {}", named->native(), error_text(errno))
+          .with_remedy("name a readable vmlinuz file");
     return examine(*named);
   }
   std::string problem = "a VM needs a kernel; install the package linux-image-amd64, or pass --kernel FILE";
@@ -125,7 +124,7 @@ std::string decompress_xz(std::string_view packed) {
   plain.resize(stream.total_out);
   lzma_end(&stream);
   if (state != LZMA_STREAM_END)
-    fail("the kernel or one of its modules is damaged; install its package again");
+    throw failure("the kernel or one of its modules is damaged").with_remedy("install its package again");
   return plain;
 }
 

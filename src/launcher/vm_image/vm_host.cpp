@@ -48,9 +48,10 @@ bool kvm_works() {
 
 VmHost find_vm_host(const std::optional<Path>& kernel_image) {
   const auto qemu = places::program("qemu-system-x86_64");
-  if (!qemu) fail("a VM needs QEMU; install the package qemu-system-x86");
+  if (!qemu) throw failure("a VM needs QEMU").with_remedy("install the package qemu-system-x86");
   const Path init = places::installed("lib/pvisor/guest-init");
-  if (access(init.c_str(), R_OK) < 0) fail("{} is missing; install pvisor again", init.native());
+  if (access(init.c_str(), R_OK) < 0)
+    throw failure("{} is missing", init.native()).with_remedy("install pvisor again");
   const Kernel kernel = find_kernel(kernel_image);
   return {*qemu, kvm_works(), kernel.version,
           cached("kernel", fingerprint(kernel.image), [&] { return bootable_image(kernel); }),

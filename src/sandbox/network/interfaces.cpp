@@ -89,7 +89,7 @@ Fd make_tun(std::uint16_t mtu) {
   const std::string routes = read_file("/proc/self/net/route");
   for (const std::string_view route : split(routes, "\n")) {
     if (!route.starts_with("Iface") && !route.starts_with(name))
-      fail("it has a network already; start its container with --network none");
+      throw failure("it has a network already").with_remedy("start its container with --network none");
   }
   Fd device(check(open("/dev/net/tun", O_RDWR | O_CLOEXEC), "open /dev/net/tun"));
   ifreq request{.ifr_ifru = {.ifru_flags = IFF_TUN | IFF_NO_PI | IFF_VNET_HDR}};

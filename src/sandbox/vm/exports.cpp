@@ -27,7 +27,8 @@ void stage_exports(const control::VmSpec& vm) {
   for (const Path& path : vm.shared) {
     const bool is_system = path == "/" || is_within(path, "/proc") || is_within(path, "/sys") ||
                            path == "/dev" || path == "/run";
-    if (is_system) fail("{} cannot be shared with a VM; run from another folder", path.native());
+    if (is_system)
+      throw failure("{} cannot be shared with a VM", path.native()).with_remedy("run from another folder");
     const Path place = stage / shared_tag / std::to_string(number++);
     make_mount_point(place, path);
     bind(path, place);

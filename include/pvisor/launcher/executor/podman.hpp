@@ -9,7 +9,8 @@ namespace pvisor::launcher {
 class Podman {
  public:
   Podman() : path_(places::program("podman").value_or("")) {
-    if (path_.empty()) fail("a container run needs Podman; install the package podman");
+    if (path_.empty())
+      throw failure("a container run needs Podman").with_remedy("install the package podman");
   }
 
   Strings command(Strings arguments) const {
@@ -24,7 +25,8 @@ class Podman {
     const Output output = attempt(arguments, environment);
     const auto lines = split(output.text, "\n");
     std::string last(lines.empty() ? "" : lines.back());
-    if (output.exit_code != 0) fail("podman {} failed: {}; see `pvisor doctor`", arguments[0], last);
+    if (output.exit_code != 0)
+      throw failure("podman {} failed: {}", arguments[0], last).with_remedy("see `pvisor doctor`");
     return last;
   }
 
