@@ -7,7 +7,8 @@ TEST_F(SystemTest, PolicyCheckGivesTheRuleAndTheUsableAddressesAndSendsNothing) 
     --resolves-to 127.0.0.1 --resolves-to 11.77.0.10 --json)");
   EXPECT_EQ(outcome.code, 0);
   EXPECT_EQ(Json::parse(outcome.out), Json::parse(R"j(
-    {"allowed": true, "reason": null, "rule": "a.test:443 (--allow)", "addresses": ["11.77.0.10"]})j"));
+    {"allowed": true, "reason": null, "rule": "a.test:443 (--allow)", "addresses": ["11.77.0.10"],
+     "remedy": null})j"));
   EXPECT_EQ(dns_log(), "");
 }
 
@@ -16,6 +17,19 @@ TEST_F(SystemTest, PolicyCheckDeniesTheHostsOwnAddressAndSendsNothing) {
   EXPECT_EQ(outcome.code, 1);
   EXPECT_THAT(outcome.out, HasSubstr("private-address"));
   EXPECT_EQ(dns_log(), "");
+}
+
+TEST_F(SystemTest, PolicyCheckJudgesTheNameThatAFlowClaims) {
+  const std::string check = "pvisor policy check --allow 11.77.0.0/24 --deny b.test 11.77.0.10:443 --claims ";
+  EXPECT_EQ(sh(check + "a.test").code, 0);
+  EXPECT_THAT(sh(check + "b.test").out, StartsWith("denied"));
+}
+
+TEST_F(SystemTest, ADenyRuleForTunnelsCoversTheProxysRequests) {
+  out(R"(printf '[[overlaynet.deny]]\nhost = "b.test"\ntransports = ["tcp_tunnel"]\n' >run.toml)");
+  const std::string run = "pvisor run --config run.toml --overlaynet proxy --policy public curl -sf ";
+  EXPECT_EQ(sh(run + "a.test/hello").out, "hello\n");
+  EXPECT_EQ(sh(run + "b.test/hello").out, "");
 }
 
 TEST_F(SystemTest, SuggestsAPolicyThatReplaysTheRunAndNoMore) {

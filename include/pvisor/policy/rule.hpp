@@ -50,7 +50,11 @@ struct Rule {
   bool allows(Transport transport) const {
     return transports.empty() ? transport != Transport::udp : contains(transports, transport);
   }
-  bool denies(Transport transport) const { return transports.empty() || contains(transports, transport); }
+  /// A tunnel can carry any request, so to deny one is to deny the proxy's own requests too.
+  bool denies(Transport transport) const {
+    return transports.empty() || contains(transports, transport) ||
+           (transport != Transport::udp && contains(transports, Transport::tcp_tunnel));
+  }
   /// "a.example:443 (--allow)"
   std::string to_string() const;
 };
