@@ -63,14 +63,21 @@ class SocketSupervisor final : public Supervisor {
 
   /// For a socket that we didn't make: one from accept or socketpair, or one that a process outside passed
   /// in.
-  static bool is_harmless(const SystemCall& call, ino_t inode) {
+  bool is_harmless(const SystemCall& call, ino_t inode) {
     if (!call.is_send() && call.number() != SYS_bind && call.number() != SYS_listen) return true;
     std::array<char, 64> name{};
     getxattr(call.descriptor_path().c_str(), "system.sockprotoname", name.data(), name.size() - 1);
     const std::string_view protocol = name.data();
     if (protocol == "TCP" || protocol == "TCPv6") return call.is_send();
     return protocol == "NETLINK" || protocol == "UNIX-STREAM" ||
-           (protocol == "UNIX" && is_unix_packet_socket(inode));
+           (protocol == "UNIX" && is_packet_socket(inode));
+  }
+
+  /// The kernel's list can skip a socket while others come and go, so a miss is looked for twice.
+  bool is_packet_socket(ino_t inode) {
+    for (int looks = 0; looks < 2 && !packet_sockets_.contains(inode); ++looks)
+      packet_sockets_ = unix_packet_sockets();
+    return packet_sockets_.contains(inode);
   }
 
   void make_socket(const SystemCall& call) {
@@ -287,6 +294,7 @@ class SocketSupervisor final : public Supervisor {
 
   Channel engine_;
   Strings nameservers_;
+  std::set<ino_t> packet_sockets_;
   SocketTable table_;
   PendingConnects pending_connects_;
   std::map<std::uint32_t, ino_t> dials_;

@@ -3,7 +3,6 @@
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
-#include <linux/unix_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
@@ -21,6 +20,26 @@ bool list_listeners(std::uint8_t family, std::uint16_t port, std::vector<inet_di
   const inet_diag_req_v2 query{family, IPPROTO_TCP, 0, 0, 1U << TCP_LISTEN, {.idiag_sport = htons(port)}};
   return netlink_request(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, NetlinkMessage(query),
                          [&](Bytes reply) { found.push_back(from_bytes<inet_diag_msg>(reply)); }) == 0;
+}
+
+struct UnixSocket {
+  ino_t inode;
+  bool listens;
+  bool is_seqpacket;
+  std::string_view name;
+};
+
+/// From /proc, since unix_diag is a module that a small kernel lacks.
+template <typename Visit>
+void for_each_unix_socket(Visit visit) {
+  std::ifstream file("/proc/self/net/unix");
+  for (std::string line; std::getline(file, line);) {
+    auto fields = split(line, " ");
+    if (fields.size() < 7) continue;
+    const char* name = fields.size() > 7 ? fields[7].data() : "";
+    visit(
+        UnixSocket{parse_number(fields[6]).value_or(0), fields[3] == "00010000", fields[4] == "0005", name});
+  }
 }
 
 }  // namespace
@@ -41,27 +60,19 @@ std::vector<ino_t> tcp_listeners_at(const Endpoint& endpoint) {
   return inodes;
 }
 
-bool is_unix_packet_socket(ino_t inode) {
-  const unix_diag_req query{.sdiag_family = AF_UNIX,
-                            .udiag_ino = static_cast<std::uint32_t>(inode),
-                            .udiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
-  bool is_packet = false;
-  netlink_request(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, 0, NetlinkMessage(query), [&](Bytes reply) {
-    is_packet = from_bytes<unix_diag_msg>(reply).udiag_type == SOCK_SEQPACKET;
+std::set<ino_t> unix_packet_sockets() {
+  std::set<ino_t> inodes;
+  for_each_unix_socket([&](const UnixSocket& socket) {
+    if (socket.is_seqpacket) inodes.insert(socket.inode);
   });
-  return is_packet;
+  return inodes;
 }
 
 std::vector<ino_t> abstract_listeners_at(std::string_view name) {
   std::vector<ino_t> inodes;
-  std::ifstream file("/proc/self/net/unix");
-  for (std::string line; std::getline(file, line);) {
-    const auto fields = split(line, " ");
-    if (fields.size() < 8 || fields[3] != "00010000") continue;
-    const auto name_start = static_cast<std::size_t>(fields[7].data() - line.data());
-    if (std::string_view(line).substr(name_start) == name)
-      inodes.push_back(parse_number(fields[6]).value_or(0));
-  }
+  for_each_unix_socket([&](const UnixSocket& socket) {
+    if (socket.listens && socket.name == name) inodes.push_back(socket.inode);
+  });
   return inodes;
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <set>
 #include <vector>
 
 #include "pvisor/base/address.hpp"
@@ -11,8 +12,8 @@ namespace pvisor::sandbox {
 
 /// The listeners that a TCP connection to `endpoint` might reach.
 std::vector<ino_t> tcp_listeners_at(const Endpoint& endpoint);
-/// Whether it is a Unix socket of type SOCK_SEQPACKET.
-bool is_unix_packet_socket(ino_t inode);
+/// The Unix sockets of type SOCK_SEQPACKET.
+std::set<ino_t> unix_packet_sockets();
 /// `name` is written with "@" for each NUL.
 std::vector<ino_t> abstract_listeners_at(std::string_view name);
 
