@@ -29,6 +29,13 @@ TEST_F(SystemTest, TheTimeoutHoldsWhileTheLauncherIsStopped) {
       "124\n");
 }
 
+TEST_P(HostDrivers, TheTimeoutEndsTheWorkloadWhileTheLauncherIsStopped) {
+  EXPECT_EQ(sh(R"($RUN --timeout 1s sh -c 'touch up; sleep 5; touch late' &
+    await test -e up; kill -STOP $!; sleep 5.5; kill -CONT $!; wait $!; echo $?; ls)")
+                .out,
+            "124\nup\n");
+}
+
 TEST_F(SystemTest, ASignalThatKillsTheWorkloadAlsoEndsASlowDelivery) {
   EXPECT_EQ(sh(R"(timeout --foreground --preserve-status -k 15 1 pvisor run --limit 50kb/s --allow a.test \
       bash -c 'exec cat /dev/zero >/dev/tcp/a.test/7005')")

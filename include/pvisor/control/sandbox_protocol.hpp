@@ -14,7 +14,7 @@ enum class SandboxKind : std::uint8_t {
   // To init, first one of these two.
   prepare,   ///< A SandboxSpec. For a VM it carries the kernel, the initramfs and the link, if there is one.
   make_tun,  ///< A TunRequest. Init answers as to `prepare`, and exits.
-  go,
+  go,        ///< With the milliseconds after which to do as for `kill`, if there is a timeout.
   signal,
   resume,  ///< After a stop. The body is not empty if we are in the foreground.
   kill,

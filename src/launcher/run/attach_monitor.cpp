@@ -15,7 +15,7 @@ class VmmMonitor final : public Monitor {
     if (is_bound_) unlink(path_.c_str());
   }
 
-  void start() override {
+  void start(const std::string& /*deadline*/) override {
     // A socket that nobody listens on was left by a pvisor that was killed. A datagram finds that out unseen.
     if (std::filesystem::is_socket(path_) && !connect_to_path(path_, SOCK_DGRAM) && errno == ECONNREFUSED)
       unlink(path_.c_str());
@@ -50,7 +50,7 @@ class ProcessMonitor final : public Monitor {
   ProcessMonitor(Reactor& reactor, Delegate& run, Fd process)
       : run_(run), process_(reactor, std::move(process)) {}
 
-  void start() override {
+  void start(const std::string& /*deadline*/) override {
     process_.when_readable([this] { run_.on_guest_exit(0); });
   }
   void on_link_closed() override { run_.on_guest_exit(0); }

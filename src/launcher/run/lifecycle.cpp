@@ -35,6 +35,9 @@ Lifecycle::Actions Lifecycle::on_ending_signal(int signal, Instant now) {
 }
 
 Lifecycle::Actions Lifecycle::on_guest_exit(int wait_status, Instant now) {
+  // Init has a deadline of its own, and may have met that while we were stopped.
+  timed_out_ |=
+      state_ == State::running && timeout_at_ && *timeout_at_ + grace <= now && WIFSIGNALED(wait_status);
   if (state_ != State::running) return {};
   wait_status_ = wait_status;
   state_ = State::delivering;

@@ -23,7 +23,8 @@ class Monitor {
 
   virtual ~Monitor() = default;
 
-  virtual void start() = 0;
+  /// `deadline` is the milliseconds for which the guest may live, or empty.
+  virtual void start(const std::string& deadline) = 0;
   virtual void signal(int /*signal*/) {}
   virtual void kill() {}
   virtual void kill_sandbox() {}

@@ -95,13 +95,14 @@ void Run::apply(const Lifecycle::Actions& actions) {
 
 void Run::carry_out(Action action) {
   switch (action) {
-    case Action::start_guest:
+    case Action::start_guest: {
       recorder_.save_first();
-      if (settings_.timeout) {
-        const auto end = std::chrono::ceil<std::chrono::milliseconds>(*settings_.timeout + Lifecycle::grace);
-        engine_.channel->send(Kind::set_deadline, std::to_string(end.count()));
-      }
-      return monitor_->start();
+      if (!settings_.timeout) return monitor_->start({});
+      const std::string deadline = std::to_string(
+          std::chrono::ceil<std::chrono::milliseconds>(*settings_.timeout + Lifecycle::grace).count());
+      engine_.channel->send(Kind::set_deadline, deadline);
+      return monitor_->start(deadline);
+    }
     case Action::terminate_guest:
       return monitor_->signal(SIGTERM);
     case Action::kill_guest:

@@ -40,10 +40,10 @@ class WorkloadMonitor final : public Monitor {
     }
   }
 
-  void start() override {
+  void start(const std::string& deadline) override {
     sandbox_.init().listen([this](const Message& message) { on_message(message); },
                            [this] { on_init_lost(); });
-    send(SandboxKind::go);
+    send(SandboxKind::go, deadline);
     for (const int inherited : caller_.inheritance.descriptors) close(inherited);
   }
 
@@ -104,8 +104,14 @@ class WorkloadMonitor final : public Monitor {
 
   void on_listening(std::uint16_t port) {
     constexpr std::size_t most_published = 256;
-    if (published_.size() < most_published && !published_.contains(port) && !publish({port, port}))
-      tell_user(fmt::format("cannot publish port {}: {}", port, error_text(errno)));
+    if (published_.contains(port)) return;
+    if (published_.size() < most_published) {
+      if (!publish({port, port}))
+        tell_user(fmt::format("cannot publish port {}: {}", port, error_text(errno)));
+    } else if (!std::exchange(has_met_port_limit_, true)) {
+      tell_user(fmt::format("port {} and later ones are not published, since {} are already", port,
+                            most_published));
+    }
   }
 
   void on_lapse(const std::string& path) {
@@ -176,6 +182,7 @@ class WorkloadMonitor final : public Monitor {
   pid_t spared_;
   bool lingers_;
   bool has_exited_ = false;
+  bool has_met_port_limit_ = false;
   bool vm_failed_ = false;
   std::set<std::uint16_t> published_;
 };

@@ -131,6 +131,8 @@ void Init::obey(Message message) {
   const auto port = static_cast<std::uint16_t>(number);
   switch (message.as<SandboxKind>()) {
     case SandboxKind::go:
+      if (const auto time = parse_number(message.body))  // The launcher may be stopped by then.
+        deadline_.start(std::chrono::milliseconds(*time), [this] { kill_workload(); });
       return signal_workload(start_signal);
     case SandboxKind::signal:
       return pass_on(number);
@@ -140,9 +142,7 @@ void Init::obey(Message message) {
       killpg(getpgid(child_), SIGCONT);
       return;
     case SandboxKind::kill:
-      killed_ = true;
-      published_.abort();
-      return signal_workload(SIGKILL);
+      return kill_workload();
     case SandboxKind::set_host_ports:
       spec_.host_ports = control::unpack<control::HostPorts>(message.body);
       return;
@@ -153,6 +153,12 @@ void Init::obey(Message message) {
     default:
       return;
   }
+}
+
+void Init::kill_workload() {
+  killed_ = true;
+  published_.abort();
+  signal_workload(SIGKILL);
 }
 
 void Init::signal_workload(int signal) const {

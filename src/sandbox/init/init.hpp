@@ -32,6 +32,7 @@ class Init {
   void watch_mounts();
   void restore_view();
   void obey(Message message);
+  void kill_workload();
   void signal_workload(int signal) const;
   void pass_on(int signal);
   void reap();
@@ -47,6 +48,7 @@ class Init {
   std::set<Path> lapsed_;
   Pending supervisor_;
   PortForwarder published_;
+  Timer deadline_{reactor_};
   pid_t child_ = 0;
   bool killed_ = false;
 };
