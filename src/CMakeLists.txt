@@ -13,8 +13,6 @@ endfunction()
 
 # Tests link a clock of their own in its place.
 set_source_files_properties(base/clock.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# `sandbox-init` needs only these of their folders, and would otherwise load libidn2 at every start.
-set_source_files_properties(control/sandbox_protocol.cpp record/coverage.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(base/compiled_fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Shared by all processes.
@@ -66,27 +64,30 @@ pvisor_folder(launcher/cli pvisor_launcher/config)
 pvisor_folder(launcher/commands pvisor_launcher/cli pvisor_launcher/doctor PkgConfig::psl)
 
 function(pvisor_program name folder)
-  string(REPLACE "/" "_" library pvisor_${folder})
   add_executable(${name} ${folder}/main.cpp)
-  target_link_libraries(${name} ${library})
+  target_link_libraries(${name} ${ARGN})
   if(NOT PVISOR_SANITIZE)
     target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
   endif()
 endfunction()
 
-pvisor_program(pvisor launcher/commands)
-pvisor_program(pvisord engine/daemon)
-pvisor_program(sandbox-init sandbox/init)
-set_target_properties(sandbox-init PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PVISOR_PRIVATE_DIR})
-
-if(NOT PVISOR_SANITIZE)
-  # It runs where there are no libraries, so it takes our archives without the shared ones behind them.
-  add_executable(guest-init sandbox/vm_init/main.cpp)
-  foreach(folder sandbox_vm_init sandbox_files sandbox_network stream event os base)
-    target_link_libraries(guest-init $<TARGET_FILE:pvisor_${folder}>)
+# Takes our archives without the shared libraries behind them, which only code that it never calls would need.
+function(pvisor_init_program name folder)
+  pvisor_program(${name} ${folder} pvisor_options)
+  foreach(library ${ARGN} sandbox_vm_init sandbox_files sandbox_network control record policy stream event os base)
+    target_link_libraries(${name} $<TARGET_FILE:pvisor_${library}>)
   endforeach()
-  target_link_libraries(guest-init pvisor_options)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PVISOR_PRIVATE_DIR})
+endfunction()
+
+pvisor_program(pvisor launcher/commands pvisor_launcher_commands)
+pvisor_program(pvisord engine/daemon pvisor_engine_daemon)
+pvisor_init_program(sandbox-init sandbox/init
+                    sandbox_init sandbox_broker sandbox_supervisor sandbox_confine sandbox_vm lockdown)
+target_link_libraries(sandbox-init PkgConfig::seccomp)
+if(PVISOR_SANITIZE)
+  target_link_libraries(sandbox-init pvisor_policy)  # The sanitizers' tables keep all code alive.
+else()
+  pvisor_init_program(guest-init sandbox/vm_init)
   target_link_options(guest-init PRIVATE -static -s)
-  set_target_properties(guest-init PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PVISOR_PRIVATE_DIR})
-  add_dependencies(guest-init pvisor_sandbox_vm_init)
 endif()
