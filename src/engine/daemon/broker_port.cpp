@@ -10,7 +10,7 @@ namespace {
 using control::BrokerBody;
 using control::BrokerKind;
 
-/// DnsAnswers DNS on one end of a packet pair. Whatever else the workload sends there goes nowhere.
+/// Answers DNS on one end of a packet pair. Whatever else the workload sends there goes nowhere.
 class PairResolver final : public Operation {
  public:
   PairResolver(FlowContext& context, Nameserver& nameserver, Fd socket, Callback leave)

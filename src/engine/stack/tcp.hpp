@@ -29,7 +29,7 @@ class Tcp {
     ~Owner() = default;
   };
 
-  /// DnsAnswers `syn`.
+  /// Answers `syn`.
   Tcp(Owner& owner, const Segment& syn, std::uint16_t mtu, Budget& budget);
   Tcp(const Tcp&) = delete;
   ~Tcp();

@@ -20,8 +20,9 @@ Fd listen_in(const record::RunFolder& folder) {
 }  // namespace
 
 struct ControlServer::Caller {
-  Caller(ControlServer& desk, Fd socket, Callback leave) : channel(desk.reactor_, std::move(socket)) {
-    channel.listen([this, &desk](const Message& message) { desk.serve(*this, message); }, std::move(leave));
+  Caller(ControlServer& server, Fd socket, Callback leave) : channel(server.reactor_, std::move(socket)) {
+    channel.listen([this, &server](const Message& message) { server.serve(*this, message); },
+                   std::move(leave));
   }
 
   Channel channel;

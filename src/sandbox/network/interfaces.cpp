@@ -96,8 +96,7 @@ Fd make_tun(std::uint16_t mtu) {
   name.copy(request.ifr_name, IFNAMSIZ - 1);
   check(ioctl(device.get(), TUNSETIFF, &request), "make a tun device");
   check(ioctl(device.get(), TUNSETOFFLOAD, TUN_F_CSUM | TUN_F_TSO4), "turn on the tun device's offloads");
-  // Closing a device that is not persistent blocks for tens of milliseconds, and with it every run in the
-  // engine.
+  // Closing a device that is not persistent blocks for tens of milliseconds, and would delay the run's end.
   check(ioctl(device.get(), TUNSETPERSIST, 1), "make the tun device persistent");
   queue_in_device(index_of(name));
   configure_guest_interface(name, mtu);

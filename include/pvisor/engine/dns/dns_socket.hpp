@@ -5,7 +5,7 @@
 
 namespace pvisor::engine {
 
-/// DnsAnswers DNS on a UDP socket bound to every address of the guest's loopback, which no link reaches. A
+/// Answers DNS on a UDP socket bound to every address of the guest's loopback, which no link reaches. A
 /// resolver that was never pointed at us, or that falls back to 127.0.0.1, ends up here.
 class DnsSocket : public Operation {
  public:

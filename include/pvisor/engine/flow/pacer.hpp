@@ -7,13 +7,13 @@
 
 namespace pvisor::engine {
 
-/// One direction of one bandwidth limit. Flows that share it cache their turns ahead, in order, so none
+/// One direction of one bandwidth limit. Flows that share it book their turns ahead, in order, so none
 /// starves.
 class Pacer {
  public:
   explicit Pacer(std::uint64_t bytes_per_second) : rate_(static_cast<double>(bytes_per_second)) {}
 
-  /// The most to cache at once.
+  /// The most to book at once.
   std::size_t slice() const { return static_cast<std::size_t>(std::clamp(rate_ / 200, 1.0, 1e6)); }
 
   /// Books `bytes`, and returns how long to wait before sending them.

@@ -8,7 +8,7 @@
 
 /// Makes socket calls in the workload's place. The workload can change its memory and its descriptors at any
 /// moment, so a verdict is only ever acted on with our own copy of both. A call is left to the kernel only
-/// where it is harmless whatever they hold.
+/// where it is harmless on every socket that the workload can make. security.md covers those passed in.
 namespace pvisor::sandbox {
 
 struct SupervisorConfig {
