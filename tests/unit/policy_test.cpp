@@ -1,8 +1,7 @@
-#include <random>
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "policy_text.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/engine/egress/parent_chooser.hpp"
 #include "pvisor/engine/flow/pacer.hpp"
@@ -12,17 +11,6 @@ namespace pvisor::policy {
 namespace {
 
 using testing::HasSubstr;
-
-/// `rules` are targets to allow. "!" before one denies it, and "+" lets it be private.
-Layer layer_of(std::string_view rules, Mode mode = Mode::allowlist) {
-  Layer layer{.mode = mode};
-  for (const std::string_view text : split(rules, " ")) {
-    auto& list = text[0] == '!' ? layer.deny : layer.allow;
-    list.push_back(Rule::from_target(text.substr(text[0] == '!' || text[0] == '+' ? 1 : 0), "test"));
-    list.back().allow_private_ips = text[0] == '+';
-  }
-  return layer;
-}
 
 std::string verdict_on(const Policy& policy, std::string_view target,
                        std::string_view resolves_to = "11.0.0.1") {
@@ -133,70 +121,6 @@ TEST(Policy, TheParentProxyIsSkippedOnlyForLoopbackAndNoProxy) {
     EXPECT_NE(chooser.choose(parse_destination(target)), nullptr) << target;
   for (const char* target : {"localhost:80", "127.0.0.1:80", "a.lan.test:443"})
     EXPECT_EQ(chooser.choose(parse_destination(target)), nullptr) << target;
-}
-
-/// The policy as its manual words it, with no index.
-bool naively_allows(const Policy& policy, const Destination& destination, IpAddress address) {
-  const AddressClass kind = classify(address, {});
-  std::vector<Layer> layers = policy.layers;
-  layers.push_back(policy.run);
-  return kind != AddressClass::forbidden && policy.run.mode != Mode::deny &&
-         std::ranges::all_of(layers, [&](const Layer& layer) {
-           bool admitted = layer.mode == Mode::unrestricted ||
-                           (layer.mode != Mode::allowlist && destination.transport != Transport::udp);
-           bool may_be_private = layer.mode == Mode::unrestricted || layer.mode == Mode::public_;
-           for (const Rule& rule : layer.deny) {
-             if (rule.covers(destination.port) && rule.denies(destination.transport) &&
-                 (rule.host.matches(destination.host) || rule.host.matches(Host(address))))
-               return false;
-           }
-           for (const Rule& rule : layer.allow) {
-             if (!rule.covers(destination.port) || !rule.allows(destination.transport)) continue;
-             admitted |= rule.host.matches(destination.host);
-             may_be_private |= rule.host.matches(Host(address)) ||
-                               (rule.allow_private_ips && rule.host.matches(destination.host));
-           }
-           return admitted && (kind == AddressClass::public_ || may_be_private);
-         });
-}
-
-TEST(Policy, AgreesWithANaiveModelOnSeededInput) {
-  std::mt19937 random(1);
-  const auto pick = [&](std::initializer_list<const char*> choices) {
-    return std::string(choices.begin()[random() % choices.size()]);
-  };
-  const auto address = [&] {
-    return pick({"10.0.0.1", "10.1.0.1", "11.0.0.1", "169.254.0.1", "fd00::1", "2a00::1", "64:ff9b::a00:1"});
-  };
-  const auto some_rules = [&] {
-    std::string rules;
-    for (auto count = random() % 6; count > 0; --count) {
-      rules += pick({"", "", "+", "!"}) +
-               pick({"a.t", "b.a.t", "*.a.t", "*.t", "10.0.0.0/8", "10.0.0.1", "0.0.0.0/0", "[fd00::/8]"}) +
-               pick({"", ":1", ":2"}) + pick({" ", " ", "/udp "});
-    }
-    return rules;
-  };
-  int allowed = 0;
-  for (int round = 0; round < 20'000; ++round) {
-    Policy policy{layer_of(some_rules(), static_cast<Mode>(random() % 4))};
-    if (random() % 3 == 0)
-      policy.layers.push_back(
-          layer_of(some_rules(), random() % 2 == 0 ? Mode::allowlist : Mode::unrestricted));
-    const IpAddress resolved = IpAddress::parse(address()).value();
-    const Destination destination{
-        random() % 3 == 0 ? Host(resolved) : Host::parse(pick({"a.t", "b.a.t", "c.b.a.t", "u"})).value(),
-        static_cast<std::uint16_t>(1 + random() % 3),
-        random() % 4 == 0 ? Transport::udp : Transport::tcp_tunnel};
-    const Judge judge(policy);
-    const bool verdict = judge.decide(destination, std::array{resolved}, {}).verdict.allowed();
-    ASSERT_EQ(verdict, naively_allows(policy, destination, resolved)) << "round " << round;
-    ASSERT_TRUE(!verdict || destination.host.name() == nullptr ||
-                judge.admit_lookup(destination.host).allowed())
-        << "round " << round;
-    allowed += verdict ? 1 : 0;
-  }
-  EXPECT_GT(allowed, 2000);
 }
 
 }  // namespace
