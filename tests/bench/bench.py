@@ -63,16 +63,32 @@ def race(title, contenders, table, rounds=ROUNDS):
         row(name, *cells, *[f"{medians[-1][0] / rate:.2f}" if rate else "-" for rate, _ in medians[:-1]])
 
 
-def namespace():
+NAMESPACE_LOADS = {
+    "Download, Gbit/s": loads.iperf("-R"),
+    "Upload, Gbit/s": loads.iperf(),
+    "Requests/s, 1 connection": loads.wrk("-c1"),
+    "Requests/s, 1,000 connections": loads.wrk("-c1000"),
+    "New connections/s": loads.wrk("-c16", "-HConnection: close"),
+    "Start and exit of `true`, ms": loads.start(10)}
+
+
+def pastas():
     quiet = ["--config-net", "-q", "-t", "none", "-u", "none", "-T", "none", "-U", "none", "--"]
-    pastas = {name: [program, *quiet] for name, program in builds_of("pasta").items()}
-    race("The namespace driver", {"no sandbox": [], **pastas, "pvisor": PVISOR}, {
-        "Download, Gbit/s": loads.iperf("-R"),
-        "Upload, Gbit/s": loads.iperf(),
-        "Requests/s, 1 connection": loads.wrk("-c1"),
-        "Requests/s, 1,000 connections": loads.wrk("-c1000"),
-        "New connections/s": loads.wrk("-c16", "-HConnection: close"),
-        "Start and exit of `true`, ms": loads.start(10)})
+    return {name: [program, *quiet] for name, program in builds_of("pasta").items()}
+
+
+def namespace():
+    race("The namespace driver", {"no sandbox": [], **pastas(), "pvisor": PVISOR}, NAMESPACE_LOADS)
+
+
+def against(prefix):
+    """Beside another build of pvisor, which is installed under `prefix`."""
+    def both(variables=(), flags=()):
+        return {name: ["env", *variables, program, *PVISOR[1:], *flags]
+                for name, program in (("the other", f"{prefix}/bin/pvisor"), ("this build", "pvisor"))}
+    race("The namespace driver", both(), NAMESPACE_LOADS, 7)
+    race("The broker", both(["PVISOR_DRIVER=seccomp"]), NAMESPACE_LOADS, 3)
+    race("The explicit proxy", both(flags=["--overlaynet", "proxy"]), PROXY_LOADS, 5)
 
 
 def stream():
@@ -87,6 +103,10 @@ def stream():
              {"Download, Gbit/s": loads.iperf("-R"), "Upload, Gbit/s": loads.iperf()})
 
 
+PROXY_LOADS = {"Requests/s, 32 connections": loads.proxy_requests, "Download by GET, Gbit/s": loads.proxy_bulk(),
+               "Download by CONNECT, Gbit/s": loads.proxy_bulk("-p")}
+
+
 def proxy():
     open("tinyproxy.conf", "w").write("Port 3129\nListen 127.0.0.1\nLogLevel Critical\nMaxClients 200\n")
     open("squid.conf", "w").write("http_port 127.0.0.1:3128\nhttp_access allow all\ncache deny all\naccess_log none\n"
@@ -96,9 +116,7 @@ def proxy():
     time.sleep(2)
     race("The explicit proxy", {"tinyproxy": ["env", "http_proxy=http://127.0.0.1:3129"],
                                 "Squid": ["env", "http_proxy=http://127.0.0.1:3128"],
-                                "pvisor": PVISOR + ["--overlaynet", "proxy"]},
-         {"Requests/s, 32 connections": loads.proxy_requests, "Download by GET, Gbit/s": loads.proxy_bulk(),
-          "Download by CONNECT, Gbit/s": loads.proxy_bulk("-p")})
+                                "pvisor": PVISOR + ["--overlaynet", "proxy"]}, PROXY_LOADS)
     for server in servers:
         server.kill()
 
@@ -144,7 +162,10 @@ def daemon_figures():
     time.sleep(0.3)
 
     def status(field):
-        return int(next(line for line in open(f"/proc/{daemon.pid}/status") if line.startswith(field)).split()[1])
+        """Summed over the daemon and its runs' engines."""
+        pids = loads.output(["sh", "-c", f"echo {daemon.pid}; pgrep -P {daemon.pid}; true"]).split()
+        lines = (line for pid in pids for line in open(f"/proc/{int(pid)}/status"))
+        return sum(int(line.split()[1]) for line in lines if line.startswith(field))
     loads.output(PVISOR + ["curl", "-s", "a.test/fast"])
     before = status("RssAnon")
     run = subprocess.Popen(PVISOR + CLIENT + ["idle", "8000"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -183,5 +204,6 @@ def others():
 
 
 for part in sys.argv[1:] or ["namespace", "stream", "proxy", "latency", "scale", "others"]:
-    globals()[part]()
+    function, *arguments = part.split("=", 1)
+    globals()[function](*arguments)
     shutil.rmtree(os.path.expanduser("~/.local/state/pvisor/runs"), ignore_errors=True)

@@ -39,7 +39,7 @@ round() {
 
 at_rest() {
   sleep 2
-  echo "$(daemon_descriptors) $(daemon_kilobytes RssAnon)"
+  echo "$(daemon_descriptors) $(daemon_kilobytes)"
 }
 
 start_daemon
