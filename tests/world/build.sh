@@ -14,7 +14,9 @@ mount -t proc proc /proc
 mount -t tmpfs -o mode=0755 world "$WORLD"
 cd "$WORLD"
 mkdir -m 1777 cases log tls www
-cmake --install "$BUILD" --prefix prefix >/dev/null
+flock "$BUILD" cmake --install "$BUILD" --prefix prefix >/dev/null # It writes in the build folder too.
+# Another build's programs, such as those with the sanitizers, may take the place of this one's.
+for program in ${PROGRAMS:+bin/pvisor bin/pvisord lib/pvisor/sandbox-init}; do cp "$PROGRAMS/$program" "prefix/$program"; done
 cp -r "$SOURCE/tests/world" kit
 cp -r "$SOURCE/tests/bench" "$SOURCE/config/examples" kit/
 cp -L "$BUILD"/probes/* kit/probes/
