@@ -61,6 +61,19 @@ TEST_F(ContainerTest, RunsUnderTheProxyAndKeepsOurStateOutOfReach) {
   EXPECT_EQ(as_root("field network_interception.strength"), "cooperative\n");
 }
 
+TEST_F(ContainerTest, FailsWhenItsOutputCannotBeWritten) {
+  const Outcome outcome = sh(
+      "pvisor run --executor container --image localhost/tools sh -c 'echo hi' >/dev/full", world::As::root);
+  EXPECT_NE(outcome.code, 0);
+  EXPECT_THAT(lowercase(outcome.err), HasSubstr("no space left on device"));
+}
+
+TEST_F(ContainerTest, CoversTheHostsSocketsInASharedFolder) {
+  EXPECT_EQ(as_root(R"(probe unix_listen host.sock STREAM heard & await test -e heard
+    pvisor run --executor container --image localhost/tools sh -c 'test -S host.sock || echo covered')"),
+            "covered\n");
+}
+
 TEST_F(ContainerTest, IsRemovedWhenPvisorIsKilled) {
   as_root(R"sh(pvisor run --executor container --image localhost/tools sh -c 'touch up; sleep 100' &
     await test -e up; kill -9 $!

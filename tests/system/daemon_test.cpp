@@ -82,11 +82,11 @@ TEST_P(HostDrivers, FailsClosedWhicheverProcessIsKilledAndWhen) {
 }
 
 TEST_F(SystemTest, RunningOutOfEpollWatchesOnlySlowsFlows) {
-  EXPECT_EQ(out(R"(strace -o calls -e epoll_ctl -e inject=epoll_ctl:error=ENOSPC:when=8+ pvisord 2>log &
+  EXPECT_EQ(out(R"(strace -f -o calls -e epoll_ctl refuse_epoll_watches.py pvisord 2>log &
                    await grep -q ready log; pvisor run --allow a.test probe download a.test 3000000)"),
             "intact\n");
   EXPECT_EQ(record()["engine"], "shared");
-  EXPECT_THAT(lines_of(out("cat calls")), testing::Contains(ContainsRegex("CTL_ADD.*INJECTED")))
+  EXPECT_THAT(lines_of(out("cat calls")), testing::Contains(ContainsRegex("CTL_ADD.*ENOSPC")))
       << "no watch was refused, so the test proves nothing";
 }
 
@@ -118,7 +118,7 @@ TEST_F(SystemTest, TheEngineIsConfinedAndNeedsNoOtherCall) {
   EXPECT_EQ(shown["UDP"], "ping\n");
   EXPECT_EQ(shown["TLS"], "hello\n");
   // libc asks for these two only to choose a buffer's size.
-  const auto harmless = testing::AnyOf(HasSubstr("fstat"), StartsWith("sysinfo"));
+  const auto harmless = testing::AnyOf(HasSubstr("fstat"), HasSubstr("sysinfo"));
   EXPECT_THAT(lines_of(shown["failed calls"]),
               testing::Each(testing::AnyOf(Not(HasSubstr("ENOSYS")), harmless)));
 }

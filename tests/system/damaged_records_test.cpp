@@ -31,7 +31,8 @@ TEST_F(SystemTest, PruneSparesARunThatIsStarting) {
   // The delay holds the launcher between making its folder and locking it.
   const Outcome outcome = sh(R"(pvisor run true; pvisor prune --all >/dev/null
     strace -o /dev/null -e trace=flock -e inject=flock:delay_enter=1s:when=1 pvisor run --name spared echo ran &
-    await ls ~/.local/state/pvisor/runs/2*; sleep 0.2; pvisor prune --all >/dev/null; wait $!; field name)");
+    has_folder() { ls ~/.local/state/pvisor/runs/2*; }
+    await has_folder; sleep 0.2; pvisor prune --all >/dev/null; wait $!; field name)");
   EXPECT_EQ(outcome.out, "ran\nspared\n") << outcome.err;
 }
 
@@ -41,7 +42,7 @@ class FullDiskTest : public SystemTest {
   Json record_after(const std::string& workload) {
     return Json::parse(
         sh(R"(mkdir disk; mount -t tmpfs -o size=512k,mode=777 disk disk; trap 'umount disk' EXIT
-      export PVISOR_RUN_HOME=$PWD/disk/runs; as_user pvisor run sh -c )" +
+      export PVISOR_RUN_HOME=$PWD/disk/runs; as_user pvisor run --allow a.test --allow "*.a.test" sh -c )" +
                shell_quote(workload) + " >/dev/null; pvisor status --json",
            world::As::root)
             .out);

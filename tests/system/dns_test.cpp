@@ -33,9 +33,9 @@ TEST_P(EveryDriver, ReadsANameOnlyOneWay) {
 }
 
 TEST_P(HostDrivers, KeepsAddressesAndRoomThroughAFloodOfJunkNames) {
-  EXPECT_EQ(out("$RUN --allow a.test --allow '*.a.test' probe junk_names 20000"), "ping ping\n")
+  EXPECT_EQ(out("$RUN --allow a.test --allow '*.a.test' probe junk_names 20100"), "ping ping\n")
       << "an address from before the flood, and a new name after it";
-  EXPECT_EQ(counters()["policy_denied"], 20000);
+  EXPECT_EQ(counters()["policy_denied"], 20100);
   EXPECT_THAT(out("pvisor logs"), HasLines(2, HasSubstr("allowed connect")));
   EXPECT_THAT(out("pvisor logs | tail -n1"), HasSubstr("not recorded"));
 }

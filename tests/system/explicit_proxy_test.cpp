@@ -128,8 +128,10 @@ TEST_F(ProxyTest, PassesAnUpgrade) {
 TEST_F(ProxyTest, PassesTwoGigabytesEachWayInFlatMemory) {
   const Results shown = results(R"(start_daemon; $RUN sh -c '
       echo @@ downloaded; curl -s a.test:8080/zeros/2000000000 | wc -c
-      echo @@ uploaded; head -c 2000000000 /dev/zero | curl -s --expect100-timeout 200 -T - a.test:8080/ && echo'
-    echo @@ peak KiB; daemon_kilobytes VmHWM)");
+      echo @@ uploaded; head -c 2000000000 /dev/zero | curl -s --expect100-timeout 200 -T - a.test:8080/ && echo
+      touch done; sleep 60' &
+    until test -e done; do kill -0 $!; sleep 0.1; done
+    echo @@ peak KiB; daemon_peak_kilobytes)");
   EXPECT_EQ(shown["downloaded"], "2000000000\n");
   EXPECT_EQ(Json::parse(shown["uploaded"])["size"], 2000000000);
   EXPECT_LT(std::stoi(shown["peak KiB"]), 32 * 1024);

@@ -37,6 +37,16 @@ TEST_P(HostDrivers, KeepsTheRealKeyFromTheWorkloadAndTheRecord) {
   EXPECT_THAT(shown["reply that mirrors the request"], HasSubstr("/base/chat/completions"));
 }
 
+TEST_P(HostDrivers, OnlyTheLauncherAndTheEngineHoldTheRealKey) {
+  if (!started_by_root()) GTEST_SKIP() << "the tests were not started by root";
+  const Results shown = results_as_root(R"(source model_routes.sh; start_providers
+    $(user_prefix) $RUN --config models.toml sh -c 'touch up; exec sleep 60' & await test -e up
+    echo @@ launcher; count_in_memory.py $! sk-real
+    echo @@ init; count_in_memory.py $(pgrep -P $! -x sandbox-init) sk-real)");
+  EXPECT_NE(shown["launcher"], "0\n") << "the search proves nothing";
+  EXPECT_EQ(shown["init"], "0\n");
+}
+
 /// The routes of model_routes.sh. No test may reach the canary.
 class ModelRoutesTest : public SystemTest {
  protected:

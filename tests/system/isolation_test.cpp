@@ -9,11 +9,11 @@ class SharedDaemonTest : public SystemTest {
     return sh(R"(start_daemon
       pvisor run --timeout 30s --allow a.test bash -c 'exec 3<>/dev/tcp/a.test/7000; touch first
         until test -e go; do sleep 0.05; done; echo unharmed >&3; head -n1 <&3' & neighbour=$!; await test -e first
-      pvisor run --allow '*.a.test' sh -c 'touch second; until test -e hurt; do sleep 0.05; done; probe junk_names 20000' \
+      pvisor run --allow a.test --allow '*.a.test' sh -c 'touch second; until test -e hurt; do sleep 0.05; done; probe junk_names 20000' \
         >/dev/null 2>victim.err & victim=$!; await test -e second
       )" + trouble +
               R"(
-      touch go; timeout 40 tail --pid $neighbour -f /dev/null)")
+      touch go; wait $neighbour)")
         .out;
   }
 };

@@ -41,4 +41,8 @@ TEST_P(HostDrivers, PassesAWebSocketFrameThatLooksLikeHttp) {
             "GET frame\n");
 }
 
+TEST_P(HostDrivers, CarriesABinaryProtocolThatBeginsLikeATlsRecord) {
+  EXPECT_EQ(out("$RUN --allow a.test probe echo_bytes a.test 160100000100000000000000d407"), "intact\n");
+}
+
 }  // namespace pvisor

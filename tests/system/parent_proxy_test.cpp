@@ -44,4 +44,22 @@ TEST_F(SystemTest, RefusesAParentProxyThatIsNotHttp) {
               HasLines(1, HasSubstr("HTTPS_PROXY is not a proxy")));
 }
 
+TEST_F(SystemTest, ALiveRuleLeavesFlowsThroughAParentProxyAlone) {
+  EXPECT_EQ(sh(R"(source behind_parent_proxy.sh
+    pvisor run --allow a.test --deny '[::/0]' bash -c 'exec 3<>/dev/tcp/a.test/7000; touch up
+      until test -e changed; do sleep 0.05; done; echo open >&3; head -n1 <&3' &
+    await test -e up; pvisor allow last b.test; touch changed; wait $!)",
+               world::As::root)
+                .out,
+            "open\n");
+}
+
+TEST_F(SystemTest, ALiveRuleAgainstAnAddressCutsFlowsThroughAParentProxy) {
+  EXPECT_EQ(sh(R"(source behind_parent_proxy.sh
+    pvisor run --timeout 5s --allow a.test probe hold a.test & await test -e open; pvisor deny last 11.77.0.10; wait $!)",
+               world::As::root)
+                .out,
+            "ECONNRESET\n");
+}
+
 }  // namespace pvisor

@@ -16,11 +16,11 @@ TEST_F(SystemTest, OnlyItsOwnerCanOpenARunsRecord) {
 }
 
 TEST_P(EveryDriver, CountsPayloadExactlyAndReachesIpv6Upstreams) {
-  EXPECT_EQ(out("$RUN --allow v6.test probe download v6.test 100000"), "intact\n");
+  EXPECT_EQ(out("$RUN --allow routed-v6.test probe download routed-v6.test 100000"), "intact\n");
   EXPECT_EQ(counters()["bytes_guest_to_host"], 7);
   EXPECT_EQ(counters()["bytes_host_to_guest"], 100000);
   const std::string log = out("pvisor logs --json");
-  EXPECT_THAT(log, HasSubstr(R"("address":"2a77::10")"));
+  EXPECT_THAT(log, HasSubstr(R"("address":"2a78::10")"));
   EXPECT_THAT(log, HasSubstr(R"("bytes_host_to_guest":100000)"));
 }
 

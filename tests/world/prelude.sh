@@ -44,6 +44,9 @@ start_daemon() {
 
 # The process that carries the run of the launcher $1, or else the daemon's newest run.
 engine() { pgrep -x pvisord -P "${1:-0}" || pgrep -n -P "$daemon" || echo "$daemon"; }
-daemon_descriptors() { find "/proc/$daemon/fd" -mindepth 1 | wc -l; }
-daemon_kilobytes() { awk "/^${1:-RssAnon}:/ {print \$2}" "/proc/$daemon/status"; }
-daemon_ticks() { awk '{print $14 + $15}' "/proc/$daemon/stat"; }
+
+# The file $1 in /proc, of the daemon and of each of its runs' engines.
+daemon_files() { for pid in "$daemon" $(pgrep -P "$daemon"); do echo "/proc/$pid/$1"; done; }
+daemon_descriptors() { daemon_files fd | xargs -I{} find {} -mindepth 1 | wc -l; }
+daemon_kilobytes() { daemon_files smaps_rollup | xargs awk '/^Pss_Anon:/ {n += $2} END {print n}'; }
+daemon_peak_kilobytes() { daemon_files status | xargs awk '/^VmHWM:/ {n += $2} END {print n}'; }

@@ -10,8 +10,8 @@ sleep 4
 echo @@ download
 pvisor run --allow a.test probe download a.test 64000000
 wait $flood
+echo "@@ peak KiB = $(daemon_peak_kilobytes)"
 kill $attach || true
 wait $attach || true
-echo "@@ peak KiB = $(daemon_kilobytes VmHWM)"
 echo @@ record of the flood
 pvisor status --json "$(pvisor list | awk '/attach/ {print $1}')"

@@ -5,9 +5,9 @@ pvisor run --allow a.test probe hold a.test 100 &
 await test -e open
 sleep 1
 echo @@ switches before
-grep ctxt "/proc/${daemon:?}/status"
+daemon_files status | xargs grep ctxt
 sleep 2
 echo @@ switches after
-grep ctxt "/proc/$daemon/status"
+daemon_files status | xargs grep ctxt
 echo @@ sockets
 ss -Htno 'dport = 7000'

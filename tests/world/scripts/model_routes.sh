@@ -20,5 +20,5 @@ start_providers() {
   route '*' gemini https://a.test:9443/gemini
   route mirror openai http://a.test:8080/base
   route lan openai http://lan.test/
-  route forged openai https://v6.test:9443/openai/v1
+  route forged openai https://routed-v6.test:9443/openai/v1
 } >models.toml
