@@ -11,6 +11,13 @@ TEST_P(HostDrivers, CountsADeniedQueryOfAnyType) {
   }
 }
 
+TEST_P(HostDrivers, DoesNotCountAptsQueryForAnAllowedMirror) {
+  const std::string ask = "$RUN --fail-on-deny --allow a.test dig +short SRV _http._tcp.";
+  EXPECT_EQ(sh(ask + "a.test").code, 0);
+  EXPECT_EQ(sh(ask + "b.test").code, 123);
+  EXPECT_THAT(dns_log(), Not(HasSubstr("_http")));
+}
+
 TEST_P(HostDrivers, CountsTheQueriesOfOneLookupOnce) {
   sh("$RUN sh -c 'getent ahosts b.test; getent ahosts b.test'");
   EXPECT_EQ(counters()["policy_denied"], 2);

@@ -60,12 +60,21 @@ void Nameserver::answer(const DnsQuery& query, const Respond& respond) {
   if (name->is_localhost())
     return respond(wants_address ? DnsAnswer{DnsCode::ok, {record_of(loopback_v4)}} : DnsAnswer{});
   if (wants_address) return answer_address(*name, respond);
+  if (query.type == DnsType::srv && is_web_service_of_allowed(*name)) return respond({DnsCode::no_such_name});
   if (query.type == DnsType::srv || query.type == DnsType::txt || query.type == DnsType::mx) {
     return forward(*name, query.type, respond);
   }
   const policy::Verdict verdict = judge_.admit_lookup(*name);
   respond(verdict.allowed() || gate_.would_ask(verdict) ? DnsAnswer{}
                                                         : deny(query.name, query.type, verdict));
+}
+
+/// apt asks for this before it looks its mirror up, and does without it. That is no denial.
+bool Nameserver::is_web_service_of_allowed(const Host& name) const {
+  return std::ranges::any_of(spellings("_http._tcp.", "_https._tcp."), [&](std::string_view service) {
+    const auto host = name.name()->starts_with(service) ? Host::parse(name.name()->substr(service.size())) : std::nullopt;
+    return host && judge_.admit_lookup(*host).allowed() && !judge_.admit_lookup(name).allowed();
+  });
 }
 
 void Nameserver::answer_reverse(IpAddress address, const Respond& respond) const {

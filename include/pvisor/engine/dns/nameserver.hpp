@@ -30,6 +30,7 @@ class Nameserver {
   using Respond = std::function<void(const DnsAnswer&)>;
 
   void answer(const DnsQuery& query, const Respond& respond);
+  bool is_web_service_of_allowed(const policy::Host& name) const;
   void answer_reverse(IpAddress address, const Respond& respond) const;
   void answer_address(const policy::Host& name, const Respond& respond);
   DnsAnswer address_answer(const policy::Host& name, const Gate::NameDecision& decision);
