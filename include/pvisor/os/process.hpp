@@ -38,6 +38,7 @@ Output output_of(const Strings& command, const Strings& environment);
 /// For an environment held as NAME=value.
 void set_variable(Strings& environment, std::string_view name, std::string_view value);
 inline std::string_view variable_name(std::string_view entry) { return entry.substr(0, entry.find('=')); }
+inline std::string_view variable_value(std::string_view entry) { return entry.substr(entry.find('=') + 1); }
 
 /// The exit code, or 128 + the signal.
 int exit_code_of(int wait_status);

@@ -39,7 +39,7 @@ Finding examine(std::string kind, std::string_view name, const std::function<std
 }
 
 std::string try_container() {
-  const Podman podman;
+  const Podman podman(places::environment());
   const Output info = podman.attempt({"info"});
   if (info.exit_code != 0) throw failure("{}", trim(info.text)).with_remedy("make `podman info` work");
   if (access("/dev/net/tun", R_OK | W_OK) < 0)

@@ -99,12 +99,9 @@ void create(const Podman& podman, const LaunchRequest& request, const std::strin
     arguments.push_back(bind_option(resolv_conf, "/etc/resolv.conf", true));
   }
   // Values go by Podman's environment, since any user can read its command line.
-  Strings environment = places::environment();
-  for (const std::string& entry : workload_environment(settings, request.spec, proxy_port)) {
-    const std::string_view variable = variable_name(entry);
-    arguments.push_back(fmt::format("--env={}", variable));
-    set_variable(environment, variable, entry.substr(variable.size() + 1));
-  }
+  const Strings environment = workload_environment(settings, request.spec, proxy_port);
+  for (const std::string& entry : environment)
+    arguments.push_back(fmt::format("--env={}", variable_name(entry)));
   if (settings.rootfs) arguments.emplace_back("--rootfs");
   arguments.push_back(settings.rootfs ? settings.rootfs->native() + ":O" : settings.image.value());
   arguments.insert(arguments.end(), settings.command.begin(), settings.command.end());
@@ -115,7 +112,7 @@ void create(const Podman& podman, const LaunchRequest& request, const std::strin
 
 Launch launch_in_container(const LaunchRequest& request) {
   const Settings& settings = request.settings;
-  const Podman podman;
+  const Podman podman(environment_without_keys(settings));
   const std::string name = "pvisor-" + request.spec.run_id;
   if (settings.image && podman.attempt({"image", "exists", *settings.image}).exit_code != 0)
     podman.require({"pull", *settings.image});

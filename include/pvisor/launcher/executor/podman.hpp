@@ -8,7 +8,8 @@ namespace pvisor::launcher {
 
 class Podman {
  public:
-  Podman() : path_(places::program("podman").value_or("")) {
+  explicit Podman(Strings environment)
+      : path_(places::program("podman").value_or("")), environment_(std::move(environment)) {
     if (path_.empty())
       throw failure("a container run needs Podman").with_remedy("install the package podman");
   }
@@ -17,12 +18,16 @@ class Podman {
     arguments.insert(arguments.begin(), path_);
     return arguments;
   }
-  Output attempt(const Strings& arguments, const Strings& environment = places::environment()) const {
+  /// `variables` are added to its environment.
+  Output attempt(const Strings& arguments, const Strings& variables = {}) const {
+    Strings environment = environment_;
+    for (const std::string& entry : variables)
+      set_variable(environment, variable_name(entry), variable_value(entry));
     return output_of(command(arguments), environment);
   }
   /// The last line of its output, which comes after any warnings.
-  std::string require(const Strings& arguments, const Strings& environment = places::environment()) const {
-    const Output output = attempt(arguments, environment);
+  std::string require(const Strings& arguments, const Strings& variables = {}) const {
+    const Output output = attempt(arguments, variables);
     const auto lines = split(output.text, "\n");
     std::string last(lines.empty() ? "" : lines.back());
     if (output.exit_code != 0)
@@ -32,6 +37,7 @@ class Podman {
 
  private:
   std::string path_;
+  Strings environment_;
 };
 
 }  // namespace pvisor::launcher
