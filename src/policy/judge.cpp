@@ -175,8 +175,8 @@ Screening Judge::decide(const Destination& destination, std::span<const IpAddres
   return screening;
 }
 
-Verdict Judge::admit_name(AllowedFlow& flow, const std::optional<Host>& host,
-                          std::optional<std::uint16_t> tunnel_port) const {
+Verdict Judge::admit_name_in_flow(AllowedFlow& flow, const std::optional<Host>& host,
+                                  std::optional<std::uint16_t> tunnel_port) const {
   if (!host) {
     flow.has_unknown_names = true;
     if (!flow.by_address_rule) return {Reason::name_mismatch};

@@ -68,7 +68,7 @@ TargetStats* Ledger::count(const Event& event) {
   return target;
 }
 
-void Ledger::decide(Event event) {
+void Ledger::record_decision(Event event) {
   count(event);
   const bool denied = event.verdict == Event::Outcome::denied;
   append(std::move(event), denied ? room_.denial_events : room_.other_events);

@@ -124,7 +124,7 @@ TEST_F(PolicyModel, AgreesOnNamesInsideAFlow) {
         flow.destination.host.address() != nullptr && has_allow_rule(judge.policy().run, flow.destination);
     const bool expected =
         by_address_rule ? !naively_denies(judge.policy(), named) : naively_admits(judge.policy(), named);
-    ASSERT_EQ(judge.admit_name(flow, named.host).allowed(), expected) << "round " << round;
+    ASSERT_EQ(judge.admit_name_in_flow(flow, named.host).allowed(), expected) << "round " << round;
     refused += expected ? 0 : 1;
   }
   EXPECT_GT(refused, 200);
@@ -136,7 +136,7 @@ TEST_F(PolicyModel, AgreesOnWhichFlowsANewDenyRuleCuts) {
   for (int round = 0; round < 3000; ++round) {
     AllowedFlow flow = some_flow(judge);
     const Destination named{some_name(), flow.destination.port};
-    if (!judge.admit_name(flow, named.host).allowed()) continue;
+    if (!judge.admit_name_in_flow(flow, named.host).allowed()) continue;
     Policy policy = judge.policy();
     policy.run.deny.push_back(layer_of("!" + some_target()).deny.at(0));
     judge.replace(policy);

@@ -17,7 +17,7 @@ Event denial_of(std::string host) {
 
 TEST(Record, AFloodOfDenialsCannotPushOutAnAllowedFlow) {
   Ledger ledger("id", {.denial_events = 2, .denied_targets = 2}, {});
-  for (int i = 0; i < 10; ++i) ledger.decide(denial_of("junk" + std::to_string(i)));
+  for (int i = 0; i < 10; ++i) ledger.record_decision(denial_of("junk" + std::to_string(i)));
   Ledger::Account(ledger, {.host = "a.test", .port = 443}, false).count_sent(5);
   ledger.conclude();
   const std::string text = ledger.take_lines();

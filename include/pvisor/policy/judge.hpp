@@ -78,8 +78,8 @@ class Judge {
 
   /// Judges a host that the client names inside a flow, and notes it there. `host` is nothing where it could
   /// not be read. `tunnel_port` is set where the client asks a proxy for a tunnel.
-  Verdict admit_name(AllowedFlow& flow, const std::optional<Host>& host,
-                     std::optional<std::uint16_t> tunnel_port = std::nullopt) const;
+  Verdict admit_name_in_flow(AllowedFlow& flow, const std::optional<Host>& host,
+                             std::optional<std::uint16_t> tunnel_port = std::nullopt) const;
   /// After a live change, which can only have added rules: whether a flow may go on, and at which addresses.
   Screening reconsider(const AllowedFlow& flow) const;
 

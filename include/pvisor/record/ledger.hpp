@@ -43,7 +43,7 @@ class Ledger {
   Ledger(std::string run_id, const Limits& limits, Observer observer);
 
   /// Counts and logs a decision. An allowed flow gets an Account instead.
-  void decide(Event event);
+  void record_decision(Event event);
   /// Logs without counting.
   void log(Event event);
   /// For changing a counter that no event moves.

@@ -80,7 +80,8 @@ void EngineRun::handle(Message message) {
       record::Event event = record::Event::parse(message.body);
       const bool counts =
           event.verdict == record::Event::Outcome::denied && event.reason && event.detail.empty();
-      return counts ? reporter_.ledger().decide(std::move(event)) : reporter_.ledger().log(std::move(event));
+      return counts ? reporter_.ledger().record_decision(std::move(event))
+                    : reporter_.ledger().log(std::move(event));
     }
     case Kind::answer:
       return answer(decode<control::Question>(message.body));

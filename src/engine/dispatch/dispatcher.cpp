@@ -63,7 +63,7 @@ Backend Dispatcher::backend_for(const Service& service, const Endpoint& dialled)
 void Dispatcher::note_refused_udp(const Endpoint& endpoint) {
   const policy::Destination destination = nameserver_.interpret(endpoint, policy::Transport::udp).destination;
   const policy::Verdict verdict = context_.judge.admit(destination);
-  context_.ledger.decide(
+  context_.ledger.record_decision(
       record::Event::about(destination)
           .with(verdict.allowed() ? policy::Verdict{Reason::unsupported_protocol} : verdict));
 }

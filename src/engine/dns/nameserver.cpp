@@ -72,7 +72,8 @@ void Nameserver::answer(const DnsQuery& query, const Respond& respond) {
 /// apt asks for this before it looks its mirror up, and does without it. That is no denial.
 bool Nameserver::is_web_service_of_allowed(const Host& name) const {
   return std::ranges::any_of(spellings("_http._tcp.", "_https._tcp."), [&](std::string_view service) {
-    const auto host = name.name()->starts_with(service) ? Host::parse(name.name()->substr(service.size())) : std::nullopt;
+    const auto host =
+        name.name()->starts_with(service) ? Host::parse(name.name()->substr(service.size())) : std::nullopt;
     return host && judge_.admit_lookup(*host).allowed() && !judge_.admit_lookup(name).allowed();
   });
 }
@@ -106,7 +107,7 @@ DnsAnswer Nameserver::address_answer(const Host& name, const Gate::NameDecision&
   if (decision.lookup.status != Lookup::Status::found) {
     event.verdict = Event::Outcome::failed;
     event.error = decision.lookup.error;
-    ledger_.decide(std::move(event));
+    ledger_.record_decision(std::move(event));
     return {decision.lookup.status == Lookup::Status::failed ? DnsCode::server_failure
                                                              : DnsCode::no_such_name};
   }
@@ -124,12 +125,12 @@ DnsAnswer Nameserver::address_answer(const Host& name, const Gate::NameDecision&
     if (!address) return deny(*name.name(), DnsType::a, {Reason::dns_limit});
     answer.records.push_back(record_of(*address));
   }
-  ledger_.decide(std::move(event));
+  ledger_.record_decision(std::move(event));
   return answer;
 }
 
 DnsAnswer Nameserver::deny(const std::string& name, DnsType type, const policy::Verdict& verdict) {
-  if (!repeats_denial(name, type)) ledger_.decide(lookup_event(name, type, verdict));
+  if (!repeats_denial(name, type)) ledger_.record_decision(lookup_event(name, type, verdict));
   // Not REFUSED, which would end a resolver's search list.
   return {verdict.denial == Reason::dns_limit ? DnsCode::server_failure : DnsCode::no_such_name};
 }
@@ -156,7 +157,7 @@ void Nameserver::forward(const Host& name, DnsType type, const Respond& respond)
       event.verdict = Event::Outcome::failed;
       event.error = "the lookup failed: " + result.error;
     }
-    ledger_.decide(std::move(event));
+    ledger_.record_decision(std::move(event));
     respond(result.answer);
   });
 }

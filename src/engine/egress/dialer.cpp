@@ -93,7 +93,7 @@ class Dial final : public Operation, FlowTable::Member {
     record::Event event = event_for(refusal.verdict);
     if (refusal.verdict.allowed()) event.verdict = record::Event::Outcome::failed;
     event.error = refusal.error;
-    context_.ledger.decide(std::move(event));
+    context_.ledger.record_decision(std::move(event));
   }
 
   FlowContext& context_;

@@ -16,7 +16,7 @@ Relay::Relay(FlowContext& context, Stream& client, UpstreamStream server, Names 
       charge_(context.budget),
       on_ended_(std::move(on_ended)),
       pump_(context.reactor, client, *server_.stream, *this, context.limits.delivery_stall) {
-  if (names == Names::ours) return;
+  if (names == Names::not_inspected) return;
   inspector_ = std::make_unique<Inspector>([this](const Claim& claim) {
     claim_denied_ = !upstream().admit_claim(claim);
     return !claim_denied_;

@@ -13,10 +13,10 @@ void KeyFilter::on_request_head(HttpHead& head) {
 }
 
 bool KeyFilter::on_response_head(HttpHead& head) {
-  redactor_.blot(head.reason);
+  redactor_.redact(head.reason);
   for (HttpField& field : head.fields) {
-    redactor_.blot(field.name);
-    redactor_.blot(field.value);
+    redactor_.redact(field.name);
+    redactor_.redact(field.value);
   }
   return lowercase(head.field("Content-Encoding").value_or("identity")) == "identity";
 }

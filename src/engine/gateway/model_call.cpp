@@ -75,7 +75,7 @@ void ModelCall::record() {
     line_["response"] = reply.is_null() ? Json(reply_) : reply;
   }
   std::string text = to_text(line_);
-  redactor_.blot(text);  // A key in pieces, or in escapes, is whole again here.
+  redactor_.redact(text);  // A key in pieces, or in escapes, is whole again here.
   config_.capture(std::move(text) + "\n");
 }
 

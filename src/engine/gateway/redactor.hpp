@@ -12,7 +12,7 @@ class Redactor {
 
   std::string pass(std::string_view piece) {
     std::string text = std::move(held_.append(piece));
-    blot(text);
+    redact(text);
     std::size_t held = std::min(text.size(), secret_.empty() ? 0 : secret_.size() - 1);
     while (held > 0 && !secret_.starts_with(std::string_view(text).substr(text.size() - held))) --held;
     held_ = text.substr(text.size() - held);
@@ -22,7 +22,7 @@ class Redactor {
 
   std::string finish() { return std::move(held_); }
 
-  void blot(std::string& text) const {
+  void redact(std::string& text) const {
     if (secret_.empty()) return;
     for (std::size_t at = 0; (at = text.find(secret_, at)) != std::string::npos; at += secret_.size()) {
       text.replace(at, secret_.size(), secret_.size(), '*');

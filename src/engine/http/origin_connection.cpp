@@ -8,10 +8,12 @@ OriginConnection::OriginConnection(FlowContext& context, UpstreamStream server, 
       owner_(&owner),
       leave_(std::move(leave)),
       stream_(context.budget, owner),
-      relay_(context, stream_, std::move(server), Relay::Names::ours, [this](Pump::Outcome /*outcome*/) {
-        leave_();
-        if (owner_ != nullptr) std::exchange(owner_, nullptr)->on_origin_failed(relay_.server().error());
-      }) {}
+      relay_(context, stream_, std::move(server), Relay::Names::not_inspected,
+             [this](Pump::Outcome /*outcome*/) {
+               leave_();
+               if (owner_ != nullptr)
+                 std::exchange(owner_, nullptr)->on_origin_failed(relay_.server().error());
+             }) {}
 
 void OriginConnection::send(ByteQueue& bytes) {
   if (stream_.output.empty()) {

@@ -44,9 +44,9 @@ struct Proxy {
   }
 
   HttpReply refuse_name(const Url& url) const {
-    ledger.decide({.host = url.authority.substr(0, 255),
-                   .verdict = record::Event::Outcome::denied,
-                   .reason = Reason::invalid_name});
+    ledger.record_decision({.host = url.authority.substr(0, 255),
+                            .verdict = record::Event::Outcome::denied,
+                            .reason = Reason::invalid_name});
     return text_reply(403, url.authority + " is denied: invalid-name");
   }
 };

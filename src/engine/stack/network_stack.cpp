@@ -60,11 +60,12 @@ class NetworkStack::Impl final : public Link::Receiver {
     on_unsupported();
     if (!deserves_error(packet)) return;
     const policy::Host* name = nameserver_.name_at(packet.destination);
-    context_.ledger.decide({.kind = record::Event::Kind::packet,
-                            .host = name != nullptr ? name->to_string() : packet.destination.to_string(),
-                            .verdict = record::Event::Outcome::denied,
-                            .reason = Reason::unsupported_protocol,
-                            .detail = std::move(what)});
+    context_.ledger.record_decision(
+        {.kind = record::Event::Kind::packet,
+         .host = name != nullptr ? name->to_string() : packet.destination.to_string(),
+         .verdict = record::Event::Outcome::denied,
+         .reason = Reason::unsupported_protocol,
+         .detail = std::move(what)});
     send_unreachable(Unreachable::prohibited, quotation_of(packet));
   }
 

@@ -50,7 +50,7 @@ policy::Screening judge_flow(const policy::Judge& judge, const policy::Destinati
       throw failure("--claims contradicts udp, in which no name is read")
           .with_remedy("leave out one of them");
     if (!screening.verdict.allowed()) continue;
-    if (policy::Verdict verdict = judge.admit_name(flow, name); !verdict.allowed())
+    if (policy::Verdict verdict = judge.admit_name_in_flow(flow, name); !verdict.allowed())
       screening = {std::move(verdict)};
   }
   return screening;

@@ -55,13 +55,14 @@ void close_side_doors(SeccompProgram& program) {
 
 /// A process outside may pass in a socket of the host's. These are the calls, besides connect and listen,
 /// that could aim one.
-void guard_passed_sockets(SeccompProgram& program, std::uint64_t key) {
+void guard_passed_sockets(SeccompProgram& program, std::uint64_t sendmsg_token) {
   // With Fast Open, a send connects. This is the kernel's answer where Fast Open is switched off.
   for (const auto& [call, flags] :
        {std::pair(SCMP_SYS(sendto), 3U), {SCMP_SYS(sendmsg), 2U}, {SCMP_SYS(sendmmsg), 3U}})
     program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), call, {has_flag(flags, MSG_FASTOPEN)});
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(sendto), {has_bits(3, MSG_FASTOPEN, 0), {4, SCMP_CMP_NE, 0, 0}});
-  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(sendmsg), {has_bits(2, MSG_FASTOPEN, 0), {5, SCMP_CMP_NE, key, 0}});
+  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(sendmsg),
+              {has_bits(2, MSG_FASTOPEN, 0), {5, SCMP_CMP_NE, sendmsg_token, 0}});
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(sendmmsg), {has_bits(3, MSG_FASTOPEN, 0)});
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(bind));
 }
@@ -109,12 +110,12 @@ void enter_landlock_domain() {
 Confinement confine_workload(const control::SandboxSpec& spec) {
   if (spec.isolation == control::Isolation::none) return {};
   drop_capabilities();
-  std::uint64_t key = 0;
-  check(getentropy(&key, sizeof key), "get random bytes");
+  std::uint64_t sendmsg_token = 0;
+  check(getentropy(&sendmsg_token, sizeof sendmsg_token), "get random bytes");
   SeccompProgram program(SCMP_ACT_ALLOW);
   close_side_doors(program);
   // No descriptor can reach a VM's guest, and QEMU sends every frame with sendmsg.
-  if (!spec.vm) guard_passed_sockets(program, key);
+  if (!spec.vm) guard_passed_sockets(program, sendmsg_token);
   if (spec.isolation == control::Isolation::namespaces) {
     add_namespace_rules(program);
   } else {
@@ -131,7 +132,7 @@ Confinement confine_workload(const control::SandboxSpec& spec) {
   }
   if (!listener && errno == EINVAL) fail("this kernel's seccomp is too old");
   check(listener.get(), "install a seccomp filter");
-  return {std::move(listener), key};
+  return {std::move(listener), sendmsg_token};
 }
 
 }  // namespace pvisor::sandbox

@@ -15,7 +15,7 @@ constexpr std::string_view confined = "+";  // In place of an error.
 bool confine_and_report(const control::SandboxSpec& spec, const Fd& init) try {
   const Confinement confinement = failing_as(ErrorCode::no_seccomp, [&] { return confine_workload(spec); });
   const std::span notifications(&confinement.notifications, confinement.notifications ? 1 : 0);
-  return send_with_descriptors(init.get(), as_bytes(confined), notifications, confinement.key) > 0;
+  return send_with_descriptors(init.get(), as_bytes(confined), notifications, confinement.sendmsg_token) > 0;
 } catch (const Error& error) {
   write_all(init.get(), control::pack_error(error));
   return false;

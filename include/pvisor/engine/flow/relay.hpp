@@ -18,7 +18,7 @@ class Relay final : public Operation, Pump::Observer, FlowTable::Member {
  public:
   enum class Names {
     inspected,
-    ours,  ///< We wrote every head in it ourselves.
+    not_inspected,  ///< We wrote every head in it ourselves.
   };
   /// Must not destroy the relay.
   using OnEnded = std::function<void(Pump::Outcome)>;

@@ -10,7 +10,7 @@ struct Confinement {
   Fd notifications;
   /// Lets `send_with_descriptors` past the filter, to hand that descriptor to the supervisor. It is random,
   /// and is forgotten at exec.
-  std::uint64_t key = 0;
+  std::uint64_t sendmsg_token = 0;
 };
 
 /// Drops this process's privileges and filters its system calls, for good.
