@@ -19,6 +19,7 @@ target_compile_definitions(toml_headers INTERFACE TOML_ENABLE_FORMATTERS=0 TOML_
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cares REQUIRED IMPORTED_TARGET libcares)
+pkg_check_modules(git2 REQUIRED IMPORTED_TARGET libgit2)
 pkg_check_modules(idn2 REQUIRED IMPORTED_TARGET libidn2)
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)

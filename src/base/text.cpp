@@ -118,6 +118,10 @@ std::string format_bytes(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}B", amount, prefixes[prefix]);
 }
 
+std::string count_of(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
   const std::string lower = lowercase(word.substr(0, 64));
   const auto distance = [&](std::string_view candidate) {

@@ -5,13 +5,15 @@
 
 namespace pvisor::control {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FilePlan, staging_dir, hidden, read_only, writable, replaced)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Overlay, root, is_copied, upper, work, caches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FilePlan, rules, overlays, replaced, masked, pinned, covered_files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Inheritance, blocked_signals, descriptors, owns_terminal)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VmSpec, qemu, has_kvm, memory_mib, cpus, mtu, rootfs, shared, export_dir,
-                                   files, has_terminal)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VmSpec, qemu, has_kvm, memory_mib, cpus, mtu, rootfs, shared, files,
+                                   has_terminal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SandboxSpec, isolation, command, environment, workspace, inheritance,
                                    tun_mtu, files, vm, host_ports, allowed_sockets, nameservers,
                                    reports_listeners, clean_up)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileCover, path, source)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TunRequest, process, mtu)
 
 template <typename Body>
@@ -32,6 +34,7 @@ Body unpack(std::string_view bytes) {
 PVISOR_PACKED_BODY(SandboxSpec);
 PVISOR_PACKED_BODY(TunRequest);
 PVISOR_PACKED_BODY(HostPorts);
+PVISOR_PACKED_BODY(FileCover);
 PVISOR_PACKED_BODY(record::Coverage);
 
 std::string pack_error(const Error& error) {

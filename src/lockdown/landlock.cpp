@@ -25,8 +25,11 @@ LandlockDomain::LandlockDomain(std::uint64_t denied) {
 }
 
 void LandlockDomain::allow(const char* path, std::uint64_t rights) {
-  const Fd opened(check(open(path, O_PATH | O_CLOEXEC), "open {}", path));
-  const landlock_path_beneath_attr rule{rights, opened.get()};
+  allow(Fd(check(open(path, O_PATH | O_CLOEXEC), "open {}", path)), rights);
+}
+
+void LandlockDomain::allow(const Fd& file, std::uint64_t rights) {
+  const landlock_path_beneath_attr rule{rights, file.get()};
   check(syscall(SYS_landlock_add_rule, ruleset_.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0),
         "add a Landlock rule");
 }

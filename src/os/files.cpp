@@ -32,6 +32,14 @@ std::string read_file_if_any(const Path& path) {
   return file ? read_all(file.get(), path) : std::string();
 }
 
+std::string read_small_file(const Path& path, std::size_t limit) {
+  const Fd found = locate(path, 0);
+  struct stat status {};
+  const bool fits = found && fstat(found.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+                    static_cast<std::size_t>(status.st_size) <= limit;
+  return fits ? read_file_if_any(path_of(found)) : std::string();
+}
+
 void write_file(const Path& path, std::string_view content, unsigned mode) {
   const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
   Fd file(check(open(path.c_str(), flags, mode), "open {}", path.native()));
@@ -63,8 +71,8 @@ bool is_within(const Path& path, const Path& folder) {
   return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
 }
 
-Fd locate(const Path& path, std::uint64_t resolve, int start) {
-  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = resolve};
+Fd locate(const Path& path, std::uint64_t resolve, int start, int flags) {
+  const open_how how{.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | flags), .resolve = resolve};
   return Fd(static_cast<int>(syscall(SYS_openat2, start, path.c_str(), &how, sizeof how)));
 }
 

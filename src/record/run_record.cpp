@@ -24,6 +24,8 @@ void from_json(const Json& json, Interception& claim) {
   claim.accelerator = json.value("accelerator", "");
 }
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Files, mode, project, writable, held, cached, scratch, read_only, hidden,
+                                   without_tokens, watched, withheld_variables, gaps, caches, held_changes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Degradation, driver, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunRecord, run_id, name, command, executor, workspace, started_at_unix_ms,
                                    finished_at_unix_ms, exit_code, state, error, engine, network_policy,
@@ -38,6 +40,7 @@ void mark_interrupted(RunRecord& record, std::string_view cause) {
 
 std::string to_text(const RunRecord& record) {
   Json json = record;
+  if (record.files) json["files"] = *record.files;
   json["schema_version"] = RunRecord::schema_version;
   return pvisor::to_text(json, 2) + "\n";
 }
@@ -47,7 +50,9 @@ RunRecord parse_record(std::string_view text) try {
   if (const int version = json.at("schema_version"); version > RunRecord::schema_version) {
     throw failure("its schema version is {}", version).with_remedy("upgrade pvisor to read it");
   }
-  return json.get<RunRecord>();
+  auto record = json.get<RunRecord>();
+  if (json.contains("files")) record.files = json["files"].get<Files>();
+  return record;
 } catch (const Json::exception& error) {
   fail("it is not a run record: {}", error.what());
 }

@@ -16,6 +16,7 @@ enum class ErrorCode : std::uint8_t {
   no_namespaces,  ///< They can't be made, or have no capabilities.
   no_tun,         ///< There is no usable tun device.
   no_seccomp,     ///< The filter, its supervisor or Landlock is unavailable.
+  no_overlay,     ///< These files can't be overlaid.
   file_view,      ///< A sandbox can be made here, but not with these files. No weaker one may take its place.
 };
 
@@ -78,13 +79,13 @@ auto at_place(std::string_view place, Work&& work) {
   }
 }
 
-/// Runs `work`, and gives any failure of it this code.
+/// Runs `work`, and gives this code to any failure of it that has no more exact one.
 template <typename Work>
 auto failing_as(ErrorCode code, Work&& work) {
   try {
     return work();
   } catch (const Error& error) {
-    throw error.with_code(code);
+    throw error.code() > ErrorCode::system ? error : error.with_code(code);
   } catch (const std::runtime_error& error) {
     throw Error(error.what(), {}, code);
   }

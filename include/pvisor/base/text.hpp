@@ -37,6 +37,8 @@ std::string shell_quote(std::string_view word);
 /// "1.5 MB"
 std::string format_bytes(std::uint64_t bytes);
 
+/// "1 change", "2 changes"
+std::string count_of(std::uint64_t count, std::string_view noun);
 /// The candidate that `word` is most likely a misspelling of.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 

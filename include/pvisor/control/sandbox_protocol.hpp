@@ -21,6 +21,8 @@ enum class SandboxKind : std::uint8_t {
   set_host_ports,
   publish,  ///< The port inside. Carries the socket that listens outside.
 
+  uncover,  ///< The answer to `may_uncover`. The launcher watches the file from now on.
+  cover,    ///< A FileCover.
   // To the launcher.
   prepared,  ///< A Coverage. Carries the tun device and the DNS sockets, or the broker's channel.
   failed,    ///< An Error, in place of `prepared`.
@@ -32,6 +34,7 @@ enum class SandboxKind : std::uint8_t {
   listening,
   undelivered,  ///< How many published connections were reset.
   lapsed,       ///< A path whose protection was lost for a moment.
+  may_uncover,  ///< One of the covered files, which the workload wants to remove or replace.
 };
 
 /// What stands between a workload and the host.
@@ -60,7 +63,7 @@ struct VmSpec {
   std::uint16_t mtu = 0;  ///< 0 without a network.
   std::optional<Path> rootfs;
   std::vector<Path> shared;  ///< Writable, at the same paths. Resolved and sorted.
-  Path export_dir;           ///< An existing folder, below whose cover the exports are laid out.
+
   std::map<Path, std::string> files;
   bool has_terminal = false;
 };
@@ -76,11 +79,11 @@ struct SandboxSpec {
 
   // With namespaces.
   std::optional<std::uint16_t> tun_mtu;
-  FilePlan files;
   /// The command runs in this VM, which goes on until the run's end, so that its last bytes are delivered.
   std::optional<VmSpec> vm;
 
   // With a supervisor.
+  FilePlan files;
   HostPorts host_ports;
   std::vector<Path> allowed_sockets;
   Strings nameservers;
@@ -88,6 +91,12 @@ struct SandboxSpec {
 
   /// A command to run at the end, even if the launcher was killed.
   Strings clean_up;
+};
+
+/// Shows the workload its own version of a file, which the launcher has moved to `source`.
+struct FileCover {
+  Path path;
+  Path source;
 };
 
 /// For a tun device in the network namespace of another process.

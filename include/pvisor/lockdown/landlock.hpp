@@ -8,6 +8,7 @@ namespace pvisor {
 
 /// The kernel's Landlock version, or 0.
 int landlock_version();
+inline bool landlock_covers_truncate() { return landlock_version() >= 3; }
 
 /// A process in a Landlock domain also can't trace, or read the memory of, any process outside it. Where the
 /// kernel can, this one keeps signals and abstract sockets inside too.
@@ -17,6 +18,7 @@ class LandlockDomain {
   explicit LandlockDomain(std::uint64_t denied);
 
   void allow(const char* path, std::uint64_t rights);
+  void allow(const Fd& file, std::uint64_t rights);
   void enter();
 
  private:

@@ -22,6 +22,8 @@ std::string read_file(const Path& path, std::size_t limit = largest_file);
 /// Empty if the file can't be opened.
 std::string read_file_if_any(const Path& path);
 
+/// For a path that a workload may have made: empty unless it leads to a plain file of at most `limit` bytes.
+std::string read_small_file(const Path& path, std::size_t limit = std::size_t{1} << 20);
 void write_file(const Path& path, std::string_view content, unsigned mode = 0600);
 /// A reader sees the old content or the new, never a part, even when the disk fills.
 void replace_file(const Path& path, std::string_view content);
@@ -33,7 +35,7 @@ void make_private_directories(const Path& path);
 bool is_within(const Path& path, const Path& folder);
 
 /// An O_PATH descriptor, found from `start` under openat2's RESOLVE_ flags. Without one, errno says why.
-Fd locate(const Path& path, std::uint64_t resolve, int start = AT_FDCWD);
+Fd locate(const Path& path, std::uint64_t resolve, int start = AT_FDCWD, int flags = 0);
 
 /// A path that reaches whatever `fd` refers to, for calls that take no descriptor.
 Path path_of(const Fd& fd);

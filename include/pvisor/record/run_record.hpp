@@ -8,6 +8,7 @@
 
 #include "pvisor/policy/rule.hpp"
 #include "pvisor/record/coverage.hpp"
+#include "pvisor/record/files.hpp"
 #include "pvisor/record/metrics.hpp"
 
 namespace pvisor::record {
@@ -60,6 +61,7 @@ struct RunRecord {
   Interception network_interception;
   std::vector<Degradation> degradations;
   Metrics network_interception_metrics;
+  std::optional<Files> files;  ///< None for `attach`, and in records from before 0.2.0.
 
   /// False where the counters are those of some time before the end.
   bool has_final_counts() const { return state != State::interrupted; }

@@ -39,9 +39,9 @@ void refuse_contradictions(const Arguments& arguments) {
 void refuse_writable_guards(const Settings& flags) {
   for (const auto& [flag, paths] :
        {std::pair("--protect", &flags.protect), std::pair("--hide", &flags.hide)}) {
-    const auto both = std::ranges::find_first_of(*paths, flags.writable);
+    const auto both = std::ranges::find_first_of(*paths, flags.writable, {}, &NamedPath::path);
     if (both != paths->end())
-      throw failure("--writable {} contradicts {} for that path", shell_quote(both->native()), flag)
+      throw failure("--writable {} contradicts {} for that path", shell_quote(both->path.native()), flag)
           .with_remedy("leave out one of them");
   }
 }
@@ -143,6 +143,7 @@ Arguments Command::parse(const Strings& words) const {
     arguments.flags.emplace_back(flag, flag.value_name.empty() ? implied : optarg);
   }
   refuse_contradictions(arguments);
+  arguments.before_dashes = arguments.operands.size();
   arguments.operands.insert(arguments.operands.end(), line.begin() + optind, line.end());
   const std::size_t count = arguments.operands.size();
   if (!arguments.has("help") && (count < least_operands || count > most_operands)) {

@@ -1,6 +1,7 @@
 #include "commands.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/cli/output.hpp"
+#include "pvisor/launcher/files/finished.hpp"
 #include "pvisor/os/process.hpp"
 
 namespace pvisor::launcher {
@@ -52,6 +53,9 @@ const std::vector<Command>& commands() {
                                         attach_command(),
                                         status_command(),
                                         logs_command(),
+                                        diff_command(),
+                                        apply_command(),
+                                        discard_command(),
                                         list_command(),
                                         prune_command(),
                                         metrics_command(),
@@ -80,7 +84,10 @@ int dispatch(const Strings& arguments) {
     if (command == commands().end()) return without_command(words);
     const Arguments parsed =
         command->parse({words.begin() + std::ssize(split(command->name, " ")), words.end()});
-    return parsed.has("help") ? print(help_for(*command)) : command->run(parsed);
+    if (parsed.has("help")) return print(help_for(*command));
+    // Before anything reads a file that a killed run's workload may have changed.
+    if (command->name != "generate") settle_killed_runs();
+    return command->run(parsed);
   } catch (const std::exception& error) {
     tell_user(error.what());
     return command != commands().end() && command->runs_workload() ? exit_code::pvisor_failed

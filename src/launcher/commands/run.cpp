@@ -1,15 +1,35 @@
 #include "commands.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
+#include "pvisor/launcher/cli/file_advice.hpp"
+#include "pvisor/launcher/files/finished.hpp"
 #include "pvisor/launcher/run/launch.hpp"
+#include "pvisor/os/console.hpp"
 
 namespace pvisor::launcher {
 namespace {
 
+void mention_earlier_changes() {
+  std::vector<held::RunFolder> folders = settle_killed_runs();
+  if (folders.empty()) return;
+  std::erase_if(folders, [key = held::key_of(current_project())](const held::RunFolder& folder) {
+    return folder.project_key != key;
+  });
+  if (!folders.empty())
+    tell_user(fmt::format(
+        "this run won't see the held changes of {} here; see `pvisor diff`, `apply` and `discard`",
+        count_of(folders.size(), "earlier run")));
+}
+
 int run(const Arguments& arguments) {
   Settings settings = arguments.settings();
   if (!arguments.operands.empty()) settings.command = arguments.operands;
+  if (!settings.quiet) mention_earlier_changes();
   const record::RunRecord record = run_workload(settings);
-  if (!settings.quiet) summarize_denials(record);
+  if (!settings.quiet) {
+    if (record.state == record::State::failed && !record.error && record.files)
+      explain_confinement(*record.files);
+    summarize_denials(record);
+  }
   return record.exit_code.value();
 }
 

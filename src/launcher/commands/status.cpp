@@ -2,8 +2,10 @@
 
 #include "commands.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
+#include "pvisor/launcher/cli/file_advice.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/client/live.hpp"
+#include "pvisor/launcher/files/finished.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -58,6 +60,42 @@ void add_policy(Table& table, const policy::Policy& policy) {
   for (const policy::Layer& layer : policy.layers) table.push_back({"", "narrowed by " + layer.file});
 }
 
+void add_files(Table& table, const RunRecord& run) {
+  const record::Files& files = *run.files;
+  const bool is_open = files.mode == record::FileMode::open;
+  const char* const elsewhere = files.gaps.contains("writes_refused") || files.held.empty()
+                                    ? "other writes are refused"
+                                    : "other writes in home are held";
+  std::string summary = "every file can be read and written as by you, but for the protected ones";
+  if (!is_open && !files.project) summary = fmt::format("there is no project, and {}", elsewhere);
+  if (!is_open && files.project)
+    summary = fmt::format("{} is {}, and {}", abbreviate(*files.project),
+                          files.mode == record::FileMode::staged ? "held" : "written in place", elsewhere);
+  table.push_back({"Files", fmt::format("{}: {}", name_of(files.mode), summary)});
+  const auto add = [&](std::string_view what, const Strings& names) {
+    if (!names.empty()) table.push_back({"", fmt::format("{} {}", what, first_few(names))});
+  };
+  add("hidden:", hidden_from_user(files));
+  add("shown without tokens:", files.without_tokens);
+  for (const auto& [name, sentence] : files.gaps)
+    table.push_back({"", fmt::format("gap: {}", trim(sentence))});
+  if (files.held_changes > 0 || run.state == record::State::interrupted) {
+    const bool is_held = std::ranges::any_of(
+        settle_killed_runs(), [&](const held::RunFolder& folder) { return folder.run_id == run.run_id; });
+    if (is_held)
+      table.push_back({"Held", fmt::format("changes are waiting; see `pvisor diff {}`", run.run_id)});
+    if (!is_held && files.held_changes > 0)
+      table.push_back({"Held", count_of(files.held_changes, "change") + ", since applied or discarded"});
+  }
+  if (files.caches)
+    table.push_back(
+        {"Caches", fmt::format("{} in {}", format_bytes(tree::size_on_disk(tree::open_folder(*files.caches))),
+                               *files.caches)});
+  table.push_back({"Environment", files.withheld_variables.empty()
+                                      ? "no variable was withheld as a secret"
+                                      : "withheld " + first_few(files.withheld_variables)});
+}
+
 void add_counters(Table& table, const record::Counters& counts, bool is_final) {
   table.push_back({"Decisions", fmt::format("{}{} allowed, {} denied, {} failed", is_final ? "" : "at least ",
                                             counts.policy_allowed, counts.policy_denied, counts.failures)});
@@ -110,6 +148,7 @@ int status(const Arguments& arguments) {
   if (run.error) table.push_back({"Error", *run.error});
   add_driver(table, run);
   add_policy(table, run.network_policy);
+  if (run.files) add_files(table, run);
   add_counters(table, run.network_interception_metrics.counters, run.has_final_counts());
   return print(render(table) + targets_of(run.network_interception_metrics));
 }

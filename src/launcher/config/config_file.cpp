@@ -86,7 +86,7 @@ std::vector<std::string_view> keys_in(const std::string& prefix) {
 void load_config(const Path& file, Settings& settings) {
   const Document document(file, read_file(file, Document::largest));
   const Path absolute = std::filesystem::absolute(file).lexically_normal();
-  settings.files.push_back(absolute);
+  settings.config_files.push_back(absolute);
   constexpr auto tables = spellings("run", "overlaynet", "vm", "gateway");
   for (const auto& [name, value] : document.root()) {
     if (name == "network")

@@ -91,6 +91,12 @@ std::string Document::required_text(const toml::table& table, std::string_view k
   return text(table.at(key), key);
 }
 
+Strings Document::texts(const toml::table& table, std::string_view key) const {
+  Strings all;
+  for (const toml::node& item : array(table.get(key), key)) all.push_back(text(item, key));
+  return all;
+}
+
 bool Document::toggle(const toml::node& node, std::string_view key) const {
   if (!node.is_boolean()) fail("{}: '{}' takes true or false, without quotes", place(node), key);
   return node.as_boolean()->get();

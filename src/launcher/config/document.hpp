@@ -38,6 +38,8 @@ class Document {
   /// A string, or a whole number as text.
   std::string text(const toml::node& node, std::string_view key) const;
   std::string required_text(const toml::table& table, std::string_view key) const;
+  /// The list of strings at `key`, which may be absent.
+  Strings texts(const toml::table& table, std::string_view key) const;
   bool toggle(const toml::node& node, std::string_view key) const;
 
   // These take a string as on the command line, or a table.

@@ -24,9 +24,9 @@ void set_mode(Settings& settings, const Given& given) {
   settings.mode = parse_choice<policy::Mode>(given.text, 4);
 }
 
-template <std::vector<Path> Settings::*member>
+template <std::vector<NamedPath> Settings::*member>
 void add_path(Settings& settings, const Given& given) {
-  (settings.*member).push_back(parse_path(given));
+  (settings.*member).push_back({parse_path(given), given.origin.starts_with("--")});
 }
 
 template <std::optional<Path> Settings::*member>
@@ -137,16 +137,24 @@ constexpr auto table = std::to_array<Option>({
      [](Settings& s, const Given& g) { s.allow_unix.push_back(g.text.starts_with('@') ? Path(g.text) : parse_path(g)); }},
     {"publish", "", "[HOSTPORT:]PORT|auto", "overlaynet.publish", list, Scope::run,
      "Expose the workload's port on the host's loopback", publish},
+    {"files", "", "confined|staged|open", "run.files", text, Scope::run,
+     "Hold writes outside the project, hold those in it too, or neither. Default confined",
+     choose<&Settings::file_mode, record::FileMode>},
+    {"stage", "", "", "", toggle, Scope::run, "The same as --files staged",
+     choose<&Settings::file_mode, record::FileMode>, "run.files", "staged"},
     {"protect", "", "PATH", "run.protect", list, Scope::run,
-     "Make a file or folder read-only", add_path<&Settings::protect>},
+     "Make a file or folder read-only. Takes a glob", add_path<&Settings::protect>},
     {"hide", "", "PATH", "run.hide", list, Scope::run,
-     "Make a file or folder unreadable", add_path<&Settings::hide>},
+     "Make a file or folder unreadable. Takes a glob", add_path<&Settings::hide>},
+    {"reveal", "", "PATH", "run.reveal", list, Scope::run,
+     "Show a secret file, or those in a folder", add_path<&Settings::reveal>},
     {"writable", "", "PATH", "run.writable", list, Scope::run,
-     "Lift a protection, or share a path with a VM or container", add_path<&Settings::writable>},
+     "Let writes to a file or folder go in place",
+     [](Settings& s, const Given& g) { s.writable.push_back(parse_path(g)); }},
     {"clear-env", "", "", "run.clear_env", toggle, Scope::run,
      "Pass on only PATH, HOME, USER, LOGNAME, SHELL, TERM, LANG and TZ", toggle_member<&Settings::clear_env>},
     {"pass-env", "", "NAME", "run.pass_env", list, Scope::run,
-     "Pass this variable on, despite --clear-env or into a container",
+     "Pass this variable on: a secret one, despite --clear-env, or into a container",
      [](Settings& s, const Given& g) { s.pass_env.push_back(parse_variable_name(g.text)); }},
     {"gateway", "", "off|capture", "gateway.mode", text, Scope::run,
      "Whether the config's model routes are served. Default capture", choose<&Settings::gateway, GatewayMode>},

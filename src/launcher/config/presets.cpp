@@ -27,10 +27,22 @@ std::set<std::string> preset_names() {
 Preset load_preset(const std::string& name) {
   const Path file = preset_folder() / (name + ".toml");
   const Document document(file, read_file(file, Document::largest));
-  const toml::table& fields =
-      document.table(document.root(), "a preset", spellings("description", "allow", "script"));
+  const toml::table& fields = document.table(
+      document.root(), "a preset",
+      spellings("description", "allow", "script", "pass_env", "caches", "sign_in", "folder_variable"));
   Preset preset{name, document.required_text(fields, "description")};
   if (fields.contains("script")) preset.script = document.required_text(fields, "script");
+  if (fields.contains("folder_variable"))
+    preset.folder_variable = document.required_text(fields, "folder_variable");
+  preset.pass_env = document.texts(fields, "pass_env");
+  preset.caches = document.texts(fields, "caches");
+  for (const toml::node& node : document.array(fields.get("sign_in"), "sign_in")) {
+    const toml::table& keys =
+        document.table(node, "sign_in", spellings("file", "account", "tokens", "state", "forgotten"));
+    preset.sign_in.push_back({document.required_text(keys, "file"), document.texts(keys, "account"),
+                              document.texts(keys, "tokens"), document.texts(keys, "state"),
+                              document.texts(keys, "forgotten")});
+  }
   for (const toml::node& rule : document.array(fields.get("allow"), "allow")) {
     preset.allow.push_back(document.rule(rule, "allow"));
     preset.allow.back().origin = "preset " + name;

@@ -57,7 +57,8 @@ void check_for_attach(const Settings& settings) {
   refuse_machine_settings(settings, why);
   refuse(settings.kernel || settings.image, "a kernel or an image", why);
   refuse(settings.network != NetworkMode::automatic, "a mode other than auto", why);
-  refuse(!settings.protect.empty() || !settings.hide.empty() || !settings.writable.empty(),
+  refuse(!settings.protect.empty() || !settings.hide.empty() || !settings.writable.empty() ||
+             !settings.reveal.empty() || settings.file_mode,
          "protecting or hiding a file", why);
   refuse(!settings.allow_unix.empty(), "allow_unix", why);
   refuse(!settings.publish.empty() || settings.publish_all, "publish", why);

@@ -1,9 +1,9 @@
 #include "pvisor/launcher/doctor/doctor.hpp"
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/launcher/executor/executor.hpp"
 #include "pvisor/launcher/executor/podman.hpp"
 #include "pvisor/launcher/executor/sandbox_handle.hpp"
-#include "pvisor/launcher/plan/guarded_files.hpp"
 #include "pvisor/launcher/run/engine_link.hpp"
 #include "pvisor/launcher/vm_image/vm_host.hpp"
 #include "pvisor/os/places.hpp"
@@ -16,11 +16,22 @@ namespace {
 
 using control::Isolation;
 
-void try_sandbox(Isolation isolation, bool with_tun) {
-  control::SandboxSpec spec{.workspace = "/", .files = plan_guarded_files({}, "/")};
-  if (with_tun) spec.tun_mtu = guest_network::largest_mtu;
+/// Returns why writes can't be held, or nothing.
+std::string try_sandbox(Isolation isolation, bool with_tun) {
   Reactor reactor;
-  SandboxHandle(reactor, isolation).prepare(std::move(spec));
+  const Settings settings;
+  RunFiles files(reactor, settings, "/", fmt::format("doctor-{}", getpid()));
+  std::string limit;
+  const auto attempt = [&](const Renderer& renderer) {
+    SandboxHandle sandbox(reactor, isolation);
+    control::SandboxSpec spec{.workspace = "/", .files = files.prepare(renderer).plan};
+    if (with_tun) spec.tun_mtu = guest_network::largest_mtu;
+    sandbox.prepare(std::move(spec));
+    limit = renderer.limit;
+  };
+  if (isolation == Isolation::namespaces) with_best_mounts(Renderer::View::all, attempt);
+  if (isolation == Isolation::broker) attempt({Renderer::Tool::landlock});
+  return limit;
 }
 
 /// `attempt` returns how it works.
@@ -55,13 +66,14 @@ std::vector<Finding> examine_host() {
   std::vector<Finding> findings{
       examine("driver", name_of(Driver::netns),
               [] {
-                try_sandbox(Isolation::namespaces, true);
-                return "enforces, with namespaces and a tun device";
+                const std::string limit = try_sandbox(Isolation::namespaces, true);
+                return "enforces, with namespaces and a tun device" +
+                       (limit.empty() ? "" : ", but holds no writes, since " + limit);
               }),
       examine("driver", name_of(Driver::seccomp),
               [] {
                 try_sandbox(Isolation::broker, false);
-                return "enforces, without UDP, file protection or nested sandboxes";
+                return "enforces, without UDP, held writes or nested sandboxes";
               }),
       examine("driver", name_of(Driver::vm),
               [] {

@@ -1,13 +1,15 @@
 #include <unistd.h>
 
+#include <deque>
+
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/executor/executor.hpp"
 #include "pvisor/launcher/executor/podman.hpp"
 #include "pvisor/launcher/plan/environment.hpp"
-#include "pvisor/launcher/plan/guarded_files.hpp"
 #include "pvisor/launcher/plan/guest_files.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
+#include "pvisor/os/tree.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -31,49 +33,42 @@ std::string bind_option(const Path& from, const Path& at, bool read_only) {
 }
 
 /// No supervisor sees a container's connects, so the host's sockets in a shared folder must be covered.
-void add_sockets_in(const Path& shared, std::vector<Path>& hidden) {
-  std::error_code unknown;
-  for (fs::recursive_directory_iterator entry(shared, fs::directory_options::skip_permission_denied, unknown),
-       end;
-       entry != end; entry.increment(unknown)) {
-    if (!entry->is_symlink(unknown) && entry->is_socket(unknown)) hidden.push_back(entry->path());
+void hide_sockets_in(const std::string& shared, control::FilePlan& plan) {
+  for (std::deque<std::string> folders{shared}; !folders.empty(); folders.pop_front()) {
+    for (const tree::Entry& entry : tree::list(tree::open_folder(folders.front()))) {
+      if (entry.type == DT_DIR) folders.push_back(tree::child_of(folders.front(), entry.name));
+      if (entry.type != DT_SOCK) continue;
+      const Path path = Path(folders.front()) / entry.name;
+      if (plan.access_at(path) != control::FileAccess::hidden) plan.rules[path] = control::FileAccess::hidden;
+    }
   }
 }
 
-/// The container sees the shared paths and nothing else of the host, so only what is below them needs
-/// guarding.
-Strings mount_options(const Settings& settings, const Path& workspace) {
-  control::FilePlan plan = plan_guarded_files(settings, workspace);
-  plan.hidden.push_back(plan.staging_dir);
-  plan.writable.push_back(workspace);
-  for (const Path& shared : plan.writable) add_sockets_in(shared, plan.hidden);
-  std::map<Path, std::string> mounts;
-  const auto is_shared = [&](const Path& path) {
-    return std::ranges::any_of(plan.writable,
-                               [&](const Path& shared) { return is_within(path, fs::canonical(shared)); });
-  };
-  for (const Path& named : plan.writable) {
-    const Path path = fs::canonical(named);
-    if (path == "/")
-      throw failure("a container cannot share the root folder").with_remedy("run from another");
-    mounts[path] = bind_option(path, path, false);
-  }
-  for (const Path& named : plan.read_only) {
-    if (const Path path = fs::canonical(named); is_shared(path)) mounts[path] = bind_option(path, path, true);
-  }
-  for (const Path& named : plan.hidden) {
-    const Path path = fs::canonical(named);
-    const auto covers_it = [&](const Path& folder) {
-      return folder != named && is_within(path, fs::canonical(folder));
-    };
-    if (!is_shared(path) || std::ranges::any_of(plan.hidden, covers_it)) continue;
-    mounts[path] =
-        fs::is_directory(path)
-            ? mount_option({"type=tmpfs", "destination=" + path.native(), "ro=true", "notmpcopyup"})
-            : bind_option("/dev/null", path, true);
-  }
+/// The container sees the shared paths and nothing else of the host, so only the rules below them matter.
+Strings mount_options(const PlannedFiles& planned) {
+  control::FilePlan plan = planned.plan;
   Strings options;
-  for (const auto& entry : mounts) options.push_back(entry.second);
+  for (const Path& shared : planned.shared) {
+    if (shared == "/")
+      throw failure("a container cannot share the root folder").with_remedy("run from another");
+    hide_sockets_in(shared, plan);
+    auto rules = plan.rules_below(shared);
+    rules.emplace(rules.begin(), shared, plan.access_at(shared));
+    for (const Path& name : plan.pinned) {
+      if (name != shared && is_within(name, shared) && !fs::is_symlink(name))
+        rules.emplace_back(name, control::FileAccess::in_place);
+    }
+    for (const auto& [path, access] : rules) {
+      if (access != control::FileAccess::hidden) {
+        options.push_back(bind_option(path, path, access != control::FileAccess::in_place));
+      } else if (fs::is_directory(path)) {
+        options.push_back(
+            mount_option({"type=tmpfs", "destination=" + path.native(), "ro=true", "notmpcopyup"}));
+      } else {
+        options.push_back(bind_option("/dev/null", path, true));
+      }
+    }
+  }
   return options;
 }
 
@@ -86,20 +81,25 @@ void create(const Podman& podman, const LaunchRequest& request, const std::strin
                     "--pull=never",
                     "--http-proxy=false",
                     "--log-driver=none",
-                    "--workdir=" + request.workspace.native(),
+
                     proxy_port ? "--network=host" : "--network=none"};
   if (isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1) arguments.emplace_back("--tty");
   if (settings.memory_mib) arguments.push_back(fmt::format("--memory={}m", *settings.memory_mib));
   if (settings.cpus) arguments.push_back(fmt::format("--cpus={}", *settings.cpus));
-  for (std::string& option : mount_options(settings, request.workspace))
-    arguments.push_back(std::move(option));
+  const PlannedFiles& planned = request.files.prepare(
+      {Renderer::Tool::mounts, Renderer::View::shared_only, proxy_port.has_value(),
+       proxy_port ? "the proxy confines nothing" : "a container's volumes are written in place"});
+  if (std::ranges::any_of(planned.shared,
+                          [&](const Path& shared) { return is_within(request.workspace, shared); }))
+    arguments.push_back("--workdir=" + request.workspace.native());
+  for (std::string& option : mount_options(planned)) arguments.push_back(std::move(option));
   if (!proxy_port) {
     const Path resolv_conf = request.run_folder / "resolv.conf";
     write_file(resolv_conf, guest_resolv_conf(), 0644);
     arguments.push_back(bind_option(resolv_conf, "/etc/resolv.conf", true));
   }
   // Values go by Podman's environment, since any user can read its command line.
-  const Strings environment = workload_environment(settings, request.spec, proxy_port);
+  const Strings environment = request.environment(proxy_port);
   for (const std::string& entry : environment)
     arguments.push_back(fmt::format("--env={}", variable_name(entry)));
   if (settings.rootfs) arguments.emplace_back("--rootfs");

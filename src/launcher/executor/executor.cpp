@@ -15,6 +15,20 @@ control::SandboxSpec LaunchRequest::sandbox_spec() const {
           .host_ports = policy::Judge(spec.policy).host_loopback_ports()};
 }
 
+Strings LaunchRequest::environment(std::optional<std::uint16_t> proxy_port) const {
+  return workload_environment(settings, spec, files.variables(), proxy_port);
+}
+
+void with_best_mounts(Renderer::View view, const std::function<void(const Renderer&)>& attempt) {
+  try {
+    attempt({Renderer::Tool::overlays, view});
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::no_overlay) throw;
+    attempt({Renderer::Tool::mounts, view, false,
+             fmt::format("overlayfs refuses these files ({})", error.cause())});
+  }
+}
+
 void Launch::attach_tun(std::vector<Fd> ends) {
   if (ends.empty()) throw lost_descriptor();
   attachments.push_back({control::Kind::attach_tun, descriptors(std::move(ends[0]))});

@@ -1,6 +1,8 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "pvisor/launcher/executor/executor.hpp"
 #include "pvisor/launcher/plan/environment.hpp"
-#include "pvisor/launcher/plan/guarded_files.hpp"
 #include "pvisor/launcher/plan/guest_files.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
@@ -37,56 +39,52 @@ std::string reasons_of(const std::vector<record::Degradation>& degradations) {
   return join(reasons, "; ");
 }
 
-void require_no_mounts(const Settings& settings, Driver driver) {
-  if (settings.protect.empty() && settings.hide.empty()) return;
-  throw failure("--protect and --hide need a mount namespace, which the {} driver has not", name_of(driver))
-      .with_remedy("leave them out, or see `pvisor doctor`");
-}
-
 Launch under_proxy(const LaunchRequest& request, Launch launch) {
-  require_no_mounts(request.settings, Driver::proxy);
+  request.files.prepare({Renderer::Tool::nothing, Renderer::View::all, true, "the proxy confines nothing"});
   control::SandboxSpec spec = request.sandbox_spec();
-  spec.environment = workload_environment(request.settings, request.spec, launch.attach_proxy());
+  spec.environment = request.environment(launch.attach_proxy());
   adopt_orphans();  // Should init be killed.
   launch.sandbox = std::make_unique<SandboxHandle>(request.reactor, Isolation::none);
   launch.sandbox->prepare(std::move(spec));
   return launch;
 }
 
-control::SandboxSpec enforcing_spec(const LaunchRequest& request) {
+control::SandboxSpec enforcing_spec(const LaunchRequest& request, const Renderer& renderer) {
   const Settings& settings = request.settings;
   control::SandboxSpec spec = request.sandbox_spec();
-  spec.environment = workload_environment(settings, request.spec, std::nullopt);
+  spec.files = failing_as(ErrorCode::file_view, [&] { return request.files.prepare(renderer).plan; });
+  spec.files.replaced.merge(guest_files(request.spec.policy, request.hosts_file));
+  spec.environment = request.environment();
   if (settings.network != NetworkMode::off) spec.tun_mtu = settings.mtu;
-  spec.files = plan_guarded_files(settings, request.workspace);
-  spec.files.replaced = guest_files(request.spec.policy, request.hosts_file);
-  spec.allowed_sockets = resolve_sockets(settings.allow_unix);
+  spec.allowed_sockets =
+      failing_as(ErrorCode::file_view, [&] { return resolve_sockets(settings.allow_unix); });
   spec.nameservers = request.spec.resolver.servers;
   spec.reports_listeners = settings.publish_all;
   return spec;
 }
 
-/// Returns the error if this host can't have the driver, and throws if the request is at fault.
-std::optional<Error> try_driver(const LaunchRequest& request, Driver driver, Launch& launch) {
-  if (driver == Driver::seccomp) adopt_orphans();  // Should init be killed.
-  std::unique_ptr<SandboxHandle> sandbox;
-  try {
-    sandbox = std::make_unique<SandboxHandle>(
-        request.reactor, driver == Driver::netns ? Isolation::namespaces : Isolation::broker);
-  } catch (const Error& error) {
-    return error;
+/// Opening /dev/stdout opens anew the file behind it, wherever that is.
+void allow_inherited_files(control::SandboxSpec& spec) {
+  std::vector<int> inherited = spec.inheritance.descriptors;
+  inherited.insert(inherited.end(), {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+  for (const int fd : inherited) {
+    std::error_code unknown;
+    const Path path = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", fd), unknown);
+    if (std::filesystem::is_regular_file(path, unknown) && path.is_absolute() &&
+        (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+      spec.files.rules[path] = control::FileAccess::in_place;
   }
-  const control::SandboxSpec spec = enforcing_spec(request);
-  std::vector<Fd> for_engine;
-  try {
-    for_engine = sandbox->prepare(spec);
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::file_view) throw;
-    return error;
-  }
+}
 
-  if (driver == Driver::seccomp) {
-    require_no_mounts(request.settings, driver);
+void start_driver(const LaunchRequest& request, Driver driver, const Renderer& renderer, Launch& launch) {
+  const bool is_broker = driver == Driver::seccomp;
+  if (is_broker) adopt_orphans();  // Should init be killed.
+  auto sandbox =
+      std::make_unique<SandboxHandle>(request.reactor, is_broker ? Isolation::broker : Isolation::namespaces);
+  control::SandboxSpec spec = enforcing_spec(request, renderer);
+  if (is_broker && spec.files.is_confined()) allow_inherited_files(spec);
+  std::vector<Fd> for_engine = sandbox->prepare(spec);
+  if (is_broker) {
     launch.attachments.push_back({control::Kind::attach_broker, std::move(for_engine)});
   } else if (spec.tun_mtu) {
     launch.attach_tun(std::move(for_engine));
@@ -94,7 +92,19 @@ std::optional<Error> try_driver(const LaunchRequest& request, Driver driver, Lau
   launch.sandbox = std::move(sandbox);
   launch.interception.driver = spec.tun_mtu ? driver : Driver::none;
   launch.interception.allowed_unix_sockets.assign(spec.allowed_sockets.begin(), spec.allowed_sockets.end());
+}
+
+/// Returns the error if this host can't have the driver, and throws if the request is at fault.
+std::optional<Error> try_driver(const LaunchRequest& request, Driver driver, Launch& launch) try {
+  const auto start = [&](const Renderer& renderer) { start_driver(request, driver, renderer, launch); };
+  if (driver == Driver::netns) with_best_mounts(Renderer::View::all, start);
+  if (driver == Driver::seccomp)
+    start(
+        {Renderer::Tool::landlock, Renderer::View::all, false, "the seccomp broker has no mount namespace"});
   return std::nullopt;
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::file_view) throw;
+  return error;
 }
 
 }  // namespace
@@ -114,8 +124,11 @@ Launch launch_on_host(const LaunchRequest& request) {
   if (launch.sandbox) {
     if (launch.degradations.empty()) return launch;
     launch.notices.push_back(
-        fmt::format("enforcing with the seccomp broker, under which no nested sandbox can start ({}); see "
+        fmt::format("enforcing with the seccomp broker, under which no nested sandbox can start{} ({}); see "
                     "`pvisor doctor`",
+                    request.files.record()->mode == record::FileMode::open
+                        ? ""
+                        : ", and writes outside the project are refused and not held",
                     launch.degradations[0].reason));
     return launch;
   }

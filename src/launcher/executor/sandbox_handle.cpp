@@ -63,10 +63,11 @@ SandboxHandle::SandboxHandle(Reactor& reactor, control::Isolation isolation) : i
   init_.emplace(reactor, std::move(ours));
 }
 
-SandboxHandle::~SandboxHandle() {
+void SandboxHandle::end() {
+  if (process_ == 0) return;
   release();
   continue_if_stopped();
-  wait_for_exit(process_);
+  wait_for_exit(std::exchange(process_, 0));
 }
 
 std::vector<Fd> SandboxHandle::prepare(control::SandboxSpec spec, std::vector<Fd> descriptors) {

@@ -2,7 +2,6 @@
 
 #include "pvisor/launcher/executor/executor.hpp"
 #include "pvisor/launcher/plan/environment.hpp"
-#include "pvisor/launcher/plan/guarded_files.hpp"
 #include "pvisor/launcher/plan/guest_files.hpp"
 #include "pvisor/launcher/vm_image/vm_host.hpp"
 #include "pvisor/os/places.hpp"
@@ -12,16 +11,14 @@ namespace {
 
 control::VmSpec vm_spec(const LaunchRequest& request, const VmHost& host) {
   const Settings& settings = request.settings;
-  std::set<Path> shared{request.workspace};
-  for (const Path& path : settings.writable) shared.insert(std::filesystem::canonical(path));
+
   control::VmSpec vm{.qemu = host.qemu,
                      .has_kvm = host.has_kvm,
                      .memory_mib = settings.memory_mib.value_or(2048),
                      .cpus = settings.cpus.value_or(1),
                      .mtu = settings.network == NetworkMode::off ? std::uint16_t{0} : settings.mtu,
                      .rootfs = settings.rootfs,
-                     .shared = {shared.begin(), shared.end()},
-                     .export_dir = places::cache(),
+
                      .files = guest_files(request.spec.policy, request.hosts_file),
                      .has_terminal = request.caller.terminal && isatty(STDOUT_FILENO) == 1};
   if (settings.rootfs)
@@ -36,8 +33,7 @@ control::VmSpec vm_spec(const LaunchRequest& request, const VmHost& host) {
 Launch launch_in_vm(const LaunchRequest& request) {
   const Settings& settings = request.settings;
   control::SandboxSpec spec = request.sandbox_spec();
-  spec.environment = workload_environment(settings, request.spec, std::nullopt);
-  spec.files = plan_guarded_files(settings, request.workspace);
+
   if (settings.rootfs && !std::filesystem::is_directory(*settings.rootfs))
     throw failure("--rootfs {} is not a folder", settings.rootfs->native())
         .with_remedy("name one that holds a system");
@@ -53,10 +49,20 @@ Launch launch_in_vm(const LaunchRequest& request) {
     launch.interception.driver = record::Driver::vm;
   }
   // QEMU runs in the sandbox that a host run would have, with no network in it at all.
-  at_place("the VM's sandbox cannot be made", [&] {
-    launch.sandbox = std::make_unique<SandboxHandle>(request.reactor, control::Isolation::namespaces);
-    launch.sandbox->prepare(std::move(spec), std::move(for_vm));
-  });
+  with_best_mounts(settings.rootfs ? Renderer::View::shared_only : Renderer::View::all_from_a_vm,
+                   [&](const Renderer& renderer) {
+                     const PlannedFiles& planned = request.files.prepare(renderer);
+                     spec.files = planned.plan;
+                     spec.vm->shared = planned.shared;
+                     spec.environment = request.environment();
+                     std::vector<Fd> copies;
+                     for (const Fd& descriptor : for_vm) copies.push_back(duplicate(descriptor.get()));
+                     at_place("the VM's sandbox cannot be made", [&] {
+                       launch.sandbox =
+                           std::make_unique<SandboxHandle>(request.reactor, control::Isolation::namespaces);
+                       launch.sandbox->prepare(spec, std::move(copies));
+                     });
+                   });
   if (!host.has_kvm && !settings.quiet)
     launch.notices.emplace_back(
         "KVM is not usable here, so the VM runs under emulation (tcg), which is slower");

@@ -11,8 +11,9 @@ namespace {
 
 using control::Provider;
 
-bool is_passed_on(const Settings& settings, std::string_view name) {
-  if (contains(settings.pass_env, name)) return true;
+bool is_passed_on(const Settings& settings, const VariableChanges& changes, std::string_view name) {
+  if (contains(changes.passed, name)) return true;
+  if (contains(changes.withheld, name)) return false;
   if (is_proxy_variable(name) || settings.executor == ExecutorKind::container) return false;
   return !settings.clear_env ||
          contains(spellings("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TZ"), name);
@@ -77,10 +78,18 @@ Strings environment_without_keys(const Settings& settings) {
 }
 
 Strings workload_environment(const Settings& settings, const control::RunSpec& spec,
-                             std::optional<std::uint16_t> proxy_port) {
+                             const VariableChanges& changes, std::optional<std::uint16_t> proxy_port) {
   Strings environment = environment_without_keys(settings);
-  std::erase_if(environment,
-                [&](const std::string& entry) { return !is_passed_on(settings, variable_name(entry)); });
+  std::erase_if(environment, [&](const std::string& entry) {
+    return !is_passed_on(settings, changes, variable_name(entry));
+  });
+  for (const std::string& entry : changes.set) {
+    // npm reads its variables in either case.
+    std::erase_if(environment, [&](const std::string& other) {
+      return lowercase(variable_name(other)) == lowercase(variable_name(entry));
+    });
+    environment.push_back(entry);
+  }
   if (proxy_port)
     point_at_proxy(environment, fmt::format("http://pvisor:{}@127.0.0.1:{}", spec.token, *proxy_port));
   const Endpoint gateway = proxy_port ? Endpoint{loopback_v4, *proxy_port}

@@ -22,7 +22,8 @@ Run::Run(const Settings& settings, Caller caller, ExecutorKind executor, Strings
       resolver_(reactor_, spec_.resolver),
       engine_(link_to_engine(reactor_)),
       recorder_(reactor_),
-      control_server_(reactor_, recorder_.folder(), *this, settings.ask_timeout) {
+      control_server_(reactor_, recorder_.folder(), *this, settings.ask_timeout),
+      files_(reactor_, settings, workspace_, recorder_.folder().id()) {
   // A write that fails must be an error. They are blocked, not ignored, so that the workload gets them as the
   // caller had them.
   const sigset_t write_errors = signal_set(std::array{SIGPIPE, SIGXFSZ});
@@ -55,14 +56,17 @@ record::RunRecord Run::perform(const Executor& executor) try {
 
 void Run::start(const Executor& executor) {
   const LaunchRequest request{
-      reactor_, settings_, spec_, workspace_, recorder_.folder().path(), caller_, resolver_.hosts_file()};
+      reactor_, settings_, spec_, workspace_, recorder_.folder().path(), caller_, resolver_.hosts_file(),
+      files_};
   launch_ = executor(request);
   record().network_interception = launch_.interception;
   record().degradations = launch_.degradations;
+  record().files = files_.record();
   if (launch_.failure) return;
   const record::Driver driver = launch_.interception.driver;
   check_driver(settings_, spec_.policy, driver);
   for (const std::string& notice : launch_.notices) tell_user(notice);
+  for (const std::string& notice : settings_.quiet ? Strings() : files_.notices()) tell_user(notice);
 
   if (driver == record::Driver::proxy || !spec_.routes.empty()) spec_.authorities = read_authorities();
   engine_.channel->send(Kind::start, control::encode(spec_));
@@ -179,6 +183,7 @@ void Run::conclude() {
   const bool was_stopped =
       end.timed_out() || end.ending_signal() || WIFSIGNALED(end.wait_status().value_or(0));
   if (const auto failure = recorder_.close_pcap(was_stopped)) on_own_failure(*failure);
+  finish_files();
   if (end.timed_out() && launch_.sandbox)
     tell_user(run.error.emplace("the time that --timeout allows ran out"));
   report_losses();
@@ -208,6 +213,13 @@ void Run::conclude() {
     state = State::interrupted;
   }
   finish_record(state, code);
+}
+
+/// A VM or a container can write for as long as its sandbox lasts.
+void Run::finish_files() {
+  if (launch_.sandbox) launch_.sandbox->end();
+  for (std::string& failure : files_.finish()) on_own_failure(std::move(failure));
+  record().files = files_.record();
 }
 
 void Run::report_losses() {

@@ -30,6 +30,7 @@ class Run final : ControlServer::Delegate, Monitor::Delegate {
   void on_message(Message message);
   void on_engine_lost(std::string why);
   void conclude();
+  void finish_files();
   void report_losses();
   void finish_record(record::State state, int exit_code);
 
@@ -57,6 +58,7 @@ class Run final : ControlServer::Delegate, Monitor::Delegate {
   Recorder recorder_;
   ControlServer control_server_;
 
+  RunFiles files_;
   Launch launch_;
   std::unique_ptr<Monitor> monitor_;
   std::optional<Lifecycle> lifecycle_;

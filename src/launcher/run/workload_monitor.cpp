@@ -29,6 +29,7 @@ class WorkloadMonitor final : public Monitor {
  public:
   WorkloadMonitor(const LaunchRequest& request, Delegate& run, SandboxHandle& sandbox, pid_t spared)
       : caller_(request.caller),
+        files_(request.files),
         run_(run),
         sandbox_(sandbox),
         spared_(spared),
@@ -43,6 +44,7 @@ class WorkloadMonitor final : public Monitor {
   void start(const std::string& deadline) override {
     sandbox_.init().listen([this](const Message& message) { on_message(message); },
                            [this] { on_init_lost(); });
+    files_.start([this](const control::FileCover& cover) { send(SandboxKind::cover, control::pack(cover)); });
     send(SandboxKind::go, deadline);
     for (const int inherited : caller_.inheritance.descriptors) close(inherited);
   }
@@ -88,6 +90,9 @@ class WorkloadMonitor final : public Monitor {
       case SandboxKind::undelivered:
         return tell_user(run_.record().error.emplace(fmt::format(
             "{} clients of a published port were reset before they had all that was sent", number)));
+      case SandboxKind::may_uncover:
+        files_.watch(message.body);
+        return send(SandboxKind::uncover, message.body);
       case SandboxKind::lapsed:
         return on_lapse(message.body);
       default:
@@ -177,6 +182,7 @@ class WorkloadMonitor final : public Monitor {
   }
 
   const Caller& caller_;
+  RunFiles& files_;
   Delegate& run_;
   SandboxHandle& sandbox_;
   pid_t spared_;

@@ -1,7 +1,7 @@
 #include "pvisor/sandbox/confine/workload_confinement.hpp"
 
+#include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sched.h>
@@ -12,9 +12,12 @@
 
 #include <array>
 
+#include "file_rules.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/lockdown/landlock.hpp"
 #include "pvisor/lockdown/seccomp_program.hpp"
+#include "pvisor/sandbox/file_calls/attributes.hpp"
+#include "pvisor/sandbox/file_calls/renames.hpp"
 
 namespace pvisor::sandbox {
 namespace {
@@ -95,14 +98,30 @@ void add_broker_rules(SeccompProgram& program) {
   program.add(SCMP_ACT_ERRNO(0), SCMP_SYS(prctl), {equals(0, PR_SET_DUMPABLE), equals(1, 0)});
 }
 
-/// With no PID namespace, only this keeps the workload out of the memory of its user's other processes.
-void enter_landlock_domain() {
-  if (landlock_version() < 2)
-    throw failure("Landlock is not available")
-        .with_remedy("it needs Linux 5.19 with `landlock` in the lsm= boot option");
-  LandlockDomain domain(LANDLOCK_ACCESS_FS_REFER);
-  domain.allow("/", LANDLOCK_ACCESS_FS_REFER);
-  domain.enter();
+void add_file_rules(SeccompProgram& program, const control::SandboxSpec& spec) {
+  if (!spec.files.is_confined()) return;
+  // The kernel's keyrings hold Kerberos tickets and passwords.
+  for (const int call : {SCMP_SYS(keyctl), SCMP_SYS(add_key)}) program.add(SCMP_ACT_ERRNO(ENOSYS), call);
+  if (!spec.files.overlays.empty()) {
+    for (const int call : rename_calls) program.add(SCMP_ACT_NOTIFY, call);
+  }
+  if (!spec.files.covered_files.empty()) {
+    program.add(SCMP_ACT_NOTIFY, SCMP_SYS(unlink));
+    // A program that empties a tree names each file by its folder, and is spared the detour. QEMU always
+    // does.
+    program.add(SCMP_ACT_NOTIFY, SCMP_SYS(unlinkat),
+                {spec.vm ? equals(2, 0) : equals(0, static_cast<std::uint32_t>(AT_FDCWD))});
+  }
+  if (spec.isolation != control::Isolation::broker) return;
+  for (const AttributeCall& call : attribute_calls()) program.add(SCMP_ACT_NOTIFY, call.number);
+  for (const int call : newer_attribute_calls) program.add(SCMP_ACT_ERRNO(ENOSYS), call);
+  if (landlock_covers_truncate()) return;
+  // To Landlock these only read the file that they empty.
+  for (const auto& [call, flags] : {std::pair(SCMP_SYS(open), 1U), {SCMP_SYS(openat), 2U}}) {
+    for (const unsigned access : std::initializer_list<unsigned>{O_RDONLY, O_ACCMODE})
+      program.add(SCMP_ACT_ERRNO(EACCES), call, {has_bits(flags, O_ACCMODE | O_TRUNC, access | O_TRUNC)});
+  }
+  program.add(SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(openat2));
 }
 
 }  // namespace
@@ -114,13 +133,14 @@ Confinement confine_workload(const control::SandboxSpec& spec) {
   check(getentropy(&sendmsg_token, sizeof sendmsg_token), "get random bytes");
   SeccompProgram program(SCMP_ACT_ALLOW);
   close_side_doors(program);
+  add_file_rules(program, spec);
   // No descriptor can reach a VM's guest, and QEMU sends every frame with sendmsg.
   if (!spec.vm) guard_passed_sockets(program, sendmsg_token);
   if (spec.isolation == control::Isolation::namespaces) {
     add_namespace_rules(program);
   } else {
     add_broker_rules(program);
-    enter_landlock_domain();
+    enter_landlock_domain(spec.files);
   }
   // Without the second flag, a signal could make a call start again after the supervisor had carried it out.
   Fd listener(

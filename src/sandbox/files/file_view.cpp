@@ -1,43 +1,18 @@
 #include "pvisor/sandbox/files/file_view.hpp"
 
-#include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include <set>
-
+#include "overlay.hpp"
 #include "pvisor/base/error.hpp"
+#include "pvisor/os/tree.hpp"
 #include "pvisor/sandbox/files/mounts.hpp"
 
 namespace pvisor::sandbox {
-namespace {
 
 namespace fs = std::filesystem;
-
-/// Adds every folder and symbolic link that `path` is found through.
-void add_names(const Path& path, std::set<Path>& names) {
-  Path so_far = "/";
-  for (const Path& part : path.relative_path()) {
-    const Path name = (so_far / part).lexically_normal();
-    if (!name.has_filename()) {
-      so_far = name.parent_path();
-      continue;
-    }
-    const bool is_new = names.insert(name).second;
-    const bool is_link = fs::is_symlink(name);
-    if (is_link && is_new) add_names(so_far / fs::read_symlink(name), names);
-    so_far = is_link ? fs::canonical(name) : name;
-  }
-}
-
-void resolve(std::vector<Path>& paths) {
-  for (Path& path : paths) path = fs::canonical(path);
-  std::sort(paths.begin(), paths.end());
-  paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
-}
-
-}  // namespace
+using control::FileAccess;
 
 void mount_system_view() {
   check(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), "detach the mounts from the host's");
@@ -50,106 +25,115 @@ void mount_system_view() {
   }
 }
 
-FileView::FileView(control::FilePlan plan) : plan_(std::move(plan)) {
-  // Every path is followed first, while nothing is covered.
-  plan_.hidden.push_back(plan_.staging_dir);
-  std::set<Path> names;
-  for (const auto* paths : {&plan_.hidden, &plan_.read_only}) {
-    for (const Path& path : *paths) add_names(path, names);
+FileView::FileView(control::FilePlan plan) : plan_(std::move(plan)), host_(locate("/", 0)) {
+  const Fd root = copy_mounts(host_, plan_.is_confined() ? Access::read_only : Access::as_it_is);
+  staging_dir_ = make_tmpfs();
+  attach(staging_dir_, host_);
+  write_file(path_of(staging_dir_) / "unreadable", "", 0);
+  fs::create_directory(path_of(staging_dir_) / "empty");
+  for (const control::Overlay& overlay : plan_.overlays) {
+    const Path place = path_of(staging_dir_) / std::to_string(++files_made_);
+    overlays_[overlay.root] = mount_overlay(plan_, overlay, on_host(overlay.root), place);
   }
-  for (auto* paths : {&plan_.hidden, &plan_.read_only, &plan_.writable}) resolve(*paths);
-  const auto inside_hidden = [&](const Path& path) {
-    return std::ranges::any_of(plan_.hidden,
-                               [&](const Path& folder) { return path != folder && is_within(path, folder); });
-  };
-  for (auto* paths : {&plan_.read_only, &plan_.writable}) std::erase_if(*paths, inside_hidden);
+
+  // As switch_root does. After a plain chroot, the kernel would refuse the workload user namespaces.
+  attach(root, host_);
+  check(fchdir(root.get()) < 0 ? -1 : chroot("."), "enter the new root");
+  for (const auto& [path, access] : plan_.rules) {
+    if (path.has_relative_path()) render(path, access);
+  }
+  for (const auto& [path, access] : plan_.rules) {
+    if (access == FileAccess::hidden && !plan_.rules_below(path).empty())
+      check(mount(nullptr, path.c_str(), nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY, nullptr), "hide {}",
+            path.native());
+  }
   std::erase_if(plan_.replaced, [&](const auto& entry) {
-    return inside_hidden(entry.first) || !fs::exists(fs::symlink_status(entry.first));
+    return is_overlaid(plan_.access_at(entry.first)) || !tree::stamp_of(entry.first);
   });
-  std::erase_if(names, inside_hidden);
-  std::vector<Path> outermost;
-  std::ranges::remove_copy_if(plan_.hidden, std::back_inserter(outermost), inside_hidden);
-  plan_.hidden = std::move(outermost);
-
-  mount_new("tmpfs", plan_.staging_dir, MS_NOSUID | MS_NODEV, "mode=0700");
-  staging_dir_.reset(
-      check(open(plan_.staging_dir.c_str(), O_PATH | O_CLOEXEC), "open {}", plan_.staging_dir.native()));
-  write_file(staging_dir() / "unreadable", "", 0);
-  fs::create_directory(staging_dir() / "empty");
-  pin(names);
-
-  // Outer paths first. A writable one is taken from the view as it was, before anything above it was
-  // read-only.
-  std::map<Path, Access> changes;
-  for (const Path& path : plan_.read_only) changes[path] = Access::read_only;
-  for (const Path& path : plan_.writable) changes[path] = Access::as_it_is;
-  for (const auto& [path, access] : changes) {
-    bind(access == Access::read_only ? path : staging_dir() / "before" / path.relative_path(), path, access);
-  }
   for (const auto& [path, content] : plan_.replaced) replace(path, content);
-  for (const Path& path : plan_.hidden) hide(path);
+  for (const Path& name : plan_.pinned) pin(name);
 }
 
-/// A read-only file could still be swapped by renaming a folder above it. The kernel won't rename what is a
-/// mount point anywhere in the namespace, so each such name gets a mount in a copy of the tree that nobody
-/// walks through. Mounts in the real tree would make links and renames across those folders fail.
-void FileView::pin(const std::set<Path>& names) {
-  for (const char* copy : {"before", "pins"}) {
-    if (copy == std::string_view("before") && plan_.writable.empty()) continue;
-    fs::create_directory(staging_dir() / copy);
-    bind("/", staging_dir() / copy);
+/// A link that is there now may be the work of another run.
+Fd FileView::on_host(const Path& path) const {
+  Fd file = locate(path, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS, host_.get(), O_NOFOLLOW);
+  check(file.get(), "open {}", path.native());
+  return file;
+}
+
+void FileView::render(const Path& path, FileAccess access) {
+  const FileAccess around = plan_.access_at(path.parent_path());
+  const control::Overlay* overlay = plan_.overlay_at(path);
+  if (is_overlaid(access) && is_overlaid(around) && overlay->root != path) return;
+  if (around == FileAccess::hidden || around == FileAccess::scratch)
+    make_mount_point(path, path_of(on_host(path)));
+  if (around == FileAccess::in_place && access != FileAccess::scratch) guards_.insert(path);
+
+  switch (access) {
+    case FileAccess::in_place:
+      guards_.erase(path);
+      return bind(path_of(on_host(path)), path);
+    case FileAccess::devices:
+    case FileAccess::read_only:
+      return bind(path_of(on_host(path)), path, Access::read_only);
+    case FileAccess::held:
+    case FileAccess::cached:
+      return bind(overlays_.at(overlay->root) / path.lexically_relative(overlay->root), path);
+    case FileAccess::scratch:
+      return mount_new("tmpfs", path, MS_NOSUID | MS_NODEV,
+                       fmt::format("mode={:o}", tree::stamp_of(path).mode & 01777));
+    case FileAccess::hidden:
+      guards_.insert(path);
+      return plan_.rules_below(path).empty() ? hide(path)
+                                             : mount_new("tmpfs", path, MS_NOSUID | MS_NODEV, "mode=0755");
   }
-  check(mount(nullptr, (staging_dir() / "pins").c_str(), nullptr, MS_REC | MS_PRIVATE, nullptr),
-        "detach a copy of the mounts");
-  for (auto name = names.rbegin(); name != names.rend(); ++name) {
-    const Path parent = name->parent_path();
-    struct stat status {};
-    if (access(parent.c_str(), W_OK) != 0 &&
-        (stat(parent.c_str(), &status) != 0 || status.st_uid != geteuid()))
-      continue;
-    if (fs::is_symlink(*name)) links_[*name] = fs::read_symlink(*name);
-    const bool is_folder = fs::is_directory(fs::symlink_status(*name));
-    bind(staging_dir() / (is_folder ? "empty" : "unreadable"),
-         staging_dir() / "pins" / name->relative_path());
-  }
+}
+
+/// A guarded file could still be swapped by renaming a folder above it. The kernel won't rename what is a
+/// mount point anywhere in the namespace, so each such name gets a mount in the host's tree. Mounts in the
+/// workload's would make links and renames across those folders fail.
+void FileView::pin(const Path& name) {
+  const Fd file = on_host(name);
+  if (!S_ISLNK(tree::stamp_of(file.get(), "").mode)) return attach(copy_mounts(file), file);
+  links_[name] = fs::read_symlink(name);
+  attach(copy_mounts(locate("unreadable", 0, staging_dir_.get())), file);
 }
 
 void FileView::hide(const Path& path) {
-  bind(staging_dir() / (fs::is_directory(path) ? "empty" : "unreadable"), path, Access::read_only);
+  bind(path_of(staging_dir_) / (fs::is_directory(path) ? "empty" : "unreadable"), path, Access::read_only);
 }
 
 void FileView::replace(const Path& path, const std::string& content) {
-  const Path copy = staging_dir() / std::to_string(++files_made_);
-  write_file(copy, content);
-  fs::permissions(copy, static_cast<fs::perms>(0644));
-  bind(copy, path, Access::read_only);
+  const std::string name = std::to_string(++files_made_);
+  tree::put(staging_dir_.get(), name, 0644, content);
+  bind(path_of(staging_dir_) / name, path, Access::read_only);
 }
 
-/// What is at the path now may be the workload's, and a link there could lead us to bind what it must not
-/// see.
-void FileView::protect_again(const Path& path) {
-  const Fd file = locate(path, RESOLVE_NO_SYMLINKS);
-  check(file.get(), "open {}", path.native());
-  bind(path_of(file), path, Access::read_only);
+void FileView::uncover(const Path& path) {
+  guards_.erase(path);
+  umount2(path.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);
 }
+
+void FileView::cover(const Path& path, const Path& source) { bind(path_of(on_host(source)), path); }
 
 std::vector<Path> FileView::restore() {
-  std::vector<Path> lapsed;
-  const auto keep = [&](const Path& path, const auto& apply) {
+  const auto is_lost = [&](const Path& path, const auto& put_back) {
     if (is_mount_point(path)) return false;
     try {
-      apply();
+      put_back();
     } catch (const std::runtime_error&) {
       return true;  // It is gone for now.
     }
     return true;
   };
-  for (const auto& entry : plan_.replaced) keep(entry.first, [&] { replace(entry.first, entry.second); });
-  for (const Path& path : plan_.hidden) {
-    if (keep(path, [&] { hide(path); })) lapsed.push_back(path);
-  }
-  for (const Path& path : plan_.read_only) {
-    if (keep(path, [&] { protect_again(path); })) lapsed.push_back(path);
+  for (const auto& entry : plan_.replaced) is_lost(entry.first, [&] { replace(entry.first, entry.second); });
+  std::vector<Path> lapsed;
+  for (const Path& path : guards_) {
+    const auto put_back = [&] {
+      plan_.access_at(path) == FileAccess::hidden ? hide(path)
+                                                  : bind(path_of(on_host(path)), path, Access::read_only);
+    };
+    if (is_lost(path, put_back)) lapsed.push_back(path);
   }
   for (const auto& [link, target] : links_) {
     if (std::error_code gone; fs::read_symlink(link, gone) != target) lapsed.push_back(link);

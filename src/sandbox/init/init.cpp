@@ -9,6 +9,8 @@
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/process_tree.hpp"
 #include "pvisor/sandbox/broker/broker.hpp"
+#include "pvisor/sandbox/file_calls/attributes.hpp"
+#include "pvisor/sandbox/files/mounts.hpp"
 #include "pvisor/sandbox/network/interfaces.hpp"
 #include "workload_process.hpp"
 
@@ -21,6 +23,8 @@ Init::Init(Reactor& reactor, Channel& launcher, Message request)
     : reactor_(reactor),
       launcher_(launcher),
       spec_(control::unpack<control::SandboxSpec>(request.body)),
+      renames_(spec_.files.covered_files,
+               [this](const Path& path) { launcher_.send(SandboxKind::may_uncover, path.native()); }),
       published_(reactor, PortForwarder::WorkloadIs::server) {
   if (!spec_.vm) return;
   vm_ = VmDescriptors{request.take_descriptor(0), request.take_descriptor(1),
@@ -45,6 +49,7 @@ void Init::prepare() {
     coverage = {.tcp = true, .udp = true, .dns = true, .own_state = true, .startup_files = true};
   } else {
     adopt_orphans();
+    coverage.own_state = coverage.startup_files = spec_.files.is_confined();
   }
 
   WorkloadProcess workload = fork_workload(spec_, vm_);
@@ -68,9 +73,8 @@ std::vector<Fd> Init::build_namespaces() {
   // A failure here may be a workload's doing, to have the next run fall to a driver that guards no files.
   failing_as(ErrorCode::file_view, [this] {
     view_.emplace(spec_.files);
+    check(chdir(spec_.workspace.c_str()), "enter {}", spec_.workspace.native());
     if (spec_.vm) stage_exports(*spec_.vm);
-    check(chdir(spec_.workspace.c_str()), "enter {}",
-          spec_.workspace.native());  // Again, through the new mounts.
   });
   mounts_ =
       Watch(reactor_, Fd(check(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), "watch the mounts")));
@@ -81,17 +85,19 @@ std::vector<Fd> Init::build_namespaces() {
 }
 
 Fd Init::supervise(Fd notifications) {
-  SupervisorConfig config{spec_.allowed_sockets,
-                          [this](std::uint16_t port) {
-                            return contains(spec_.host_ports, 0) ||
-                                   std::ranges::binary_search(spec_.host_ports, port);
-                          },
-                          [this](const std::string& path, bool allowed) {
-                            report(allowed ? SandboxKind::socket_allowed : SandboxKind::socket_denied, path);
-                          },
-                          [this](std::uint16_t port) {
-                            if (spec_.reports_listeners) report(SandboxKind::listening, std::to_string(port));
-                          }};
+  SupervisorConfig config{
+      spec_.allowed_sockets,
+      [this](std::uint16_t port) {
+        return contains(spec_.host_ports, 0) || std::ranges::binary_search(spec_.host_ports, port);
+      },
+      [this](const std::string& path, bool allowed) {
+        report(allowed ? SandboxKind::socket_allowed : SandboxKind::socket_denied, path);
+      },
+      [this](std::uint16_t port) {
+        if (spec_.reports_listeners) report(SandboxKind::listening, std::to_string(port));
+      },
+      [this](const SystemCall& call) { return renames_.take(call) || change_attribute(call, spec_.files); },
+      view_ ? view_->host_root() : root_.get()};
   if (spec_.isolation == Isolation::namespaces) {
     supervisor_ = supervise_namespace(reactor_, std::move(notifications), std::move(config));
     return {};
@@ -123,6 +129,9 @@ void Init::watch_mounts() {
 void Init::restore_view() {
   for (const Path& path : view_->restore()) {
     if (lapsed_.insert(path).second) launcher_.send(SandboxKind::lapsed, path.native());
+    // There is nothing left to mount on, so the launcher must watch for what comes in its place.
+    if (spec_.files.access_at(path) == control::FileAccess::held && !is_mount_point(path))
+      launcher_.send(SandboxKind::may_uncover, path.native());
   }
 }
 
@@ -146,6 +155,11 @@ void Init::obey(Message message) {
     case SandboxKind::set_host_ports:
       spec_.host_ports = control::unpack<control::HostPorts>(message.body);
       return;
+    case SandboxKind::uncover:
+      view_->uncover(message.body);
+      return renames_.on_uncovered(message.body);
+    case SandboxKind::cover:
+      return cover(control::unpack<control::FileCover>(message.body));
     case SandboxKind::publish:
       if (!message.descriptors.empty())
         published_.add(message.take_descriptor(), {{loopback_v4, port}, {loopback_v6(), port}});
@@ -153,6 +167,13 @@ void Init::obey(Message message) {
     default:
       return;
   }
+}
+
+void Init::cover(const control::FileCover& cover) try {
+  view_->cover(cover.path, cover.source);
+  renames_.on_covered(cover.path);
+} catch (const Error&) {
+  // The workload has removed the file again.
 }
 
 void Init::kill_workload() {

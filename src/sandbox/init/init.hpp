@@ -4,6 +4,7 @@
 
 #include "pvisor/event/channel.hpp"
 #include "pvisor/record/coverage.hpp"
+#include "pvisor/sandbox/file_calls/renames.hpp"
 #include "pvisor/sandbox/files/file_view.hpp"
 #include "pvisor/sandbox/network/port_forwarder.hpp"
 #include "pvisor/sandbox/vm/machine.hpp"
@@ -32,6 +33,7 @@ class Init {
   void watch_mounts();
   void restore_view();
   void obey(Message message);
+  void cover(const control::FileCover& cover);
   void kill_workload();
   void signal_workload(int signal) const;
   void pass_on(int signal);
@@ -44,6 +46,8 @@ class Init {
   std::optional<VmDescriptors> vm_;
   Fd vm_errors_;
   std::optional<FileView> view_;
+  Fd root_ = locate("/", 0);
+  Renames renames_;
   Watch mounts_;
   std::set<Path> lapsed_;
   Pending supervisor_;

@@ -1,8 +1,13 @@
 #include "pvisor/sandbox/supervisor/system_call.hpp"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
+
+#include <array>
+#include <climits>
+#include <cstring>
 
 #include "pvisor/base/error.hpp"
 
@@ -40,6 +45,32 @@ bool SystemCall::write(std::uint64_t to, const void* from, std::size_t size) con
   const iovec ours{const_cast<void*>(from), size};
   const iovec theirs = remote(to, size);
   return is_current() && process_vm_writev(thread(), &ours, 1, &theirs, 1, 0) == static_cast<ssize_t>(size);
+}
+
+std::optional<std::string> SystemCall::read_string(std::size_t index) const {
+  std::string text;
+  // In pieces that cross no page's end, since the next page may not be mapped.
+  std::array<char, 512> piece;
+  for (std::uint64_t at = argument(index); text.size() < PATH_MAX;) {
+    const std::size_t size = piece.size() - at % piece.size();
+    if (!read(at, piece.data(), size)) break;
+    const std::size_t length = strnlen(piece.data(), size);
+    text.append(piece.data(), length);
+    if (length < size) return text;
+    at += size;
+  }
+  return std::nullopt;
+}
+
+Fd SystemCall::find(const std::string& path, int folder, int flags) const {
+  if (constexpr std::string_view own = "/proc/self/"; path.starts_with(own))
+    return Fd(open(proc(path.substr(own.size())).c_str(), O_PATH | O_CLOEXEC | flags));
+  const bool absolute = path.starts_with('/');
+  const std::string from = absolute ? "root" : (folder == AT_FDCWD ? "cwd" : "fd/" + std::to_string(folder));
+  Fd start(open(proc(from).c_str(), O_PATH | O_CLOEXEC));
+  if (!start && errno == ENOENT) errno = EBADF;
+  if (!start || path.empty()) return start;
+  return locate(path, absolute ? RESOLVE_IN_ROOT : 0U, start.get(), flags);
 }
 
 Result SystemCall::read_address(SocketAddress& address) const {

@@ -16,9 +16,6 @@ SocketAddress address_through(const Fd& file) {
   return address;
 }
 
-/// An allowed path had its links resolved at the start. One that is there now may be the workload's.
-Fd open_allowed(const Path& path) { return path.is_absolute() ? locate(path, RESOLVE_NO_SYMLINKS) : Fd(); }
-
 /// A datagram connect tells a dead socket file from a live one, and the listener sees nothing of it.
 bool is_stale(const Fd& file) {
   const Fd probe(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -37,6 +34,22 @@ UnixGate::UnixGate(const SupervisorConfig& config, BlockedCalls& blocked_calls)
   }
 }
 
+/// An allowed path had its links resolved at the start. One that is there now may be the workload's.
+Fd UnixGate::open_allowed(const Path& path) const {
+  return path.is_absolute() ? locate(path, RESOLVE_NO_SYMLINKS | RESOLVE_IN_ROOT, config_.host_root) : Fd();
+}
+
+/// The workload's view may lack an allowed socket, or show it through an overlay, where nobody listens on it.
+Fd UnixGate::find_socket(const SystemCall& call, const std::string& path) const {
+  Fd file = call.find(path);
+  const int error = errno;
+  std::error_code unknown;
+  const Path named = file ? std::filesystem::read_symlink(path_of(file), unknown) : Path(path);
+  if (contains(config_.allowed_sockets, named) && (!file || is_stale(file))) return open_allowed(named);
+  errno = error;
+  return file;
+}
+
 bool UnixGate::is_untouched_since(const Fd& file, timespec time) {
   struct statx status {};
   const auto moment = [](const auto& stamp) { return std::pair<long, long>(stamp.tv_sec, stamp.tv_nsec); };
@@ -52,15 +65,6 @@ std::string UnixGate::name_in(const SocketAddress& address) {
   if (name[0] != '\0') return (name[0] == '@' ? "./" : "") + name.substr(0, name.find('\0'));
   std::ranges::replace(name, '\0', '@');
   return name;
-}
-
-Fd UnixGate::find(const SystemCall& call, const std::string& path) {
-  constexpr int flags = O_PATH | O_CLOEXEC;
-  if (constexpr std::string_view own = "/proc/self/"; path.starts_with(own))
-    return Fd(open(call.proc(path.substr(own.size())).c_str(), flags));
-  const bool absolute = path.starts_with('/');
-  const Fd start(open(call.proc(absolute ? "root" : "cwd").c_str(), O_PATH | O_CLOEXEC));
-  return start ? locate(path, absolute ? RESOLVE_IN_ROOT : 0U, start.get()) : Fd();
 }
 
 void UnixGate::note_inside(Fd file) {
@@ -87,7 +91,7 @@ bool UnixGate::is_allowed(const Identity& identity) const {
 
 void UnixGate::connect(const SystemCall& call, SharedFd socket, const std::string& path,
                        Callback on_connected) {
-  const auto file = std::make_shared<const Fd>(find(call, path));
+  const auto file = std::make_shared<const Fd>(find_socket(call, path));
   struct stat status {};
   if (!*file || fstat(file->get(), &status) < 0) return call.finish(-errno);
   if (!S_ISSOCK(status.st_mode)) return call.finish(-ECONNREFUSED);

@@ -14,7 +14,9 @@ namespace fs = std::filesystem;
 /// It is the host's mounts that make the root read-only and keep guarded files so. Root in the guest can't
 /// undo them.
 void stage_exports(const control::VmSpec& vm) {
-  const Path& stage = vm.export_dir;
+  const Path stage = export_dir;
+  std::vector<Fd> shared;  // Before the stage can cover one.
+  for (const Path& path : vm.shared) shared.push_back(locate(path, 0));
   mount_new("tmpfs", stage, 0, "mode=0755");
   // A guard that is put back during the run must reach the exports too, and nothing may flow the other way.
   const auto propagate = [](const Path& path, unsigned long how) {
@@ -29,15 +31,18 @@ void stage_exports(const control::VmSpec& vm) {
                            path == "/dev" || path == "/run";
     if (is_system)
       throw failure("{} cannot be shared with a VM", path.native()).with_remedy("run from another folder");
-    const Path place = stage / shared_tag / std::to_string(number++);
-    make_mount_point(place, path);
-    bind(path, place);
+    const Path place = stage / shared_tag / std::to_string(number);
+    const Path source = path_of(shared[number++]);
+    make_mount_point(place, source);
+    bind(source, place);
     propagate(place, MS_SLAVE);
   }
   const Path root = stage / root_tag;
   fs::create_directory(root);
-  bind(vm.rootfs.value_or("/"), root, Access::read_only);
+  bind(vm.rootfs.value_or("/"), root);
   propagate(root, MS_SLAVE);
+  mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
+  check(mount_setattr(AT_FDCWD, root.c_str(), AT_RECURSIVE, &read_only, sizeof read_only), "export the root");
   for (const char* left_out : {"proc", "sys", "dev", "run"}) {
     if (fs::is_directory(fs::symlink_status(root / left_out)))
       mount_new("tmpfs", root / left_out, MS_RDONLY, "mode=0755");

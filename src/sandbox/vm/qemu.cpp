@@ -80,7 +80,7 @@ void start_qemu(const control::VmSpec& vm, const VmDescriptors& descriptors, con
     for (const int descriptor : kept) fcntl(descriptor, F_SETFD, 0);
     unblock_all_signals();
     raise_descriptor_limit();
-    check(chdir(vm.export_dir.c_str()), "enter the VM's exports");
+    check(chdir(export_dir), "enter the VM's exports");
     return execute(qemu_command(vm, descriptors, port), {});
   });
 }

@@ -97,6 +97,7 @@ void enter_root(const GuestConfig& config) {
     make_mount_point(config.shares[i], path_of(shares[i]));
     bind(path_of(shares[i]), config.shares[i]);
   }
+  if (config.start.root_is_writable) fs::create_directories(config.workspace);
   if (!config.start.root_is_writable)
     check(mount(nullptr, "/", nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY, nullptr), "make the root read-only");
   check(sethostname(config.hostname.data(), config.hostname.size()), "set the hostname");

@@ -20,6 +20,7 @@ struct Flag {
 struct Arguments {
   std::vector<std::pair<Flag, std::string>> flags;
   Strings operands;
+  std::size_t before_dashes = 0;  ///< How many of them came before `--`.
 
   Strings values(std::string_view flag) const;
   std::optional<std::string> last(std::string_view flag) const;

@@ -5,13 +5,27 @@
 
 namespace pvisor::launcher {
 
-/// A named set of allow rules, from a data file.
+/// A JSON file in which a tool keeps its sign-in. Keys are JSON pointers, with * for any text.
+struct SignInFile {
+  std::string file;
+  Strings account;    ///< Once one of these has changed, no token is written back.
+  Strings tokens;     ///< Written back.
+  Strings state;      ///< Likewise, whichever account is signed in.
+  Strings forgotten;  ///< Neither written back nor held. A change to any other key is held.
+};
+
+/// A named set of allow rules, and what its tool needs of files and variables, from a data file.
 struct Preset {
   std::string name;
   std::string description;
   std::vector<policy::Rule> allow;
   /// A shell script that asks a tool where it downloads from, and prints those URLs.
   std::string script;
+  Strings pass_env;
+  Strings caches;
+  std::vector<SignInFile> sign_in;
+  /// Points the tool at another folder for its sign-in files, for where writes can't be held.
+  std::string folder_variable;
 };
 
 std::vector<Preset> all_presets();

@@ -8,6 +8,7 @@
 #include "pvisor/control/resolver_settings.hpp"
 #include "pvisor/os/files.hpp"
 #include "pvisor/policy/rule.hpp"
+#include "pvisor/record/files.hpp"
 
 namespace pvisor::launcher {
 
@@ -28,6 +29,12 @@ struct Publication {
   std::uint16_t port = 0;
 };
 
+/// A path or a glob.
+struct NamedPath {
+  Path path;
+  bool must_exist = false;  ///< As a flag's must. A config file serves many machines.
+};
+
 /// All that the user asked for, from the config file and then the flags. Paths are absolute.
 struct Settings {
   Strings command;
@@ -39,8 +46,10 @@ struct Settings {
   std::optional<Duration> timeout;
   bool clear_env = false;
   Strings pass_env;
-  std::vector<Path> protect;
-  std::vector<Path> hide;
+  std::optional<record::FileMode> file_mode;
+  std::vector<NamedPath> protect;
+  std::vector<NamedPath> hide;
+  std::vector<NamedPath> reveal;
   std::vector<Path> writable;
 
   NetworkMode network = NetworkMode::automatic;
@@ -67,8 +76,7 @@ struct Settings {
   control::CaptureLevel capture_level = control::CaptureLevel::dialogue;
   std::vector<control::ModelRoute> routes;
 
-  /// The config files that were read.
-  std::vector<Path> files;
+  std::vector<Path> config_files;
 };
 
 /// Throws unless the settings make sense together for `pvisor run`.

@@ -4,6 +4,7 @@
 #include "pvisor/launcher/config/settings.hpp"
 #include "pvisor/launcher/executor/caller.hpp"
 #include "pvisor/launcher/executor/sandbox_handle.hpp"
+#include "pvisor/launcher/files/run_files.hpp"
 #include "pvisor/record/run_record.hpp"
 
 /// An executor makes the place where a guest runs, and returns what it made. It neither talks to the engine
@@ -18,9 +19,12 @@ struct LaunchRequest {
   const Path& run_folder;
   const Caller& caller;
   const std::string& hosts_file;
+  RunFiles& files;
 
   /// With what is the same for every executor filled in.
   control::SandboxSpec sandbox_spec() const;
+  /// After `files` has been prepared. `proxy_port` is set under the explicit proxy.
+  Strings environment(std::optional<std::uint16_t> proxy_port = std::nullopt) const;
 };
 
 struct Launch {
@@ -51,6 +55,9 @@ struct Launch {
   /// Makes this a cooperative run, and returns the proxy's port.
   std::uint16_t attach_proxy();
 };
+
+/// Calls `attempt` with overlays and, if the kernel refuses those, again with mounts alone.
+void with_best_mounts(Renderer::View view, const std::function<void(const Renderer&)>& attempt);
 
 using Executor = std::function<Launch(const LaunchRequest&)>;
 

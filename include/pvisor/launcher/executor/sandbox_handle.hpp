@@ -12,8 +12,7 @@ class SandboxHandle {
   /// Starts init, which loads while the caller makes the spec. Errors here and below have a remedy.
   SandboxHandle(Reactor& reactor, control::Isolation isolation);
   SandboxHandle(const SandboxHandle&) = delete;
-  /// Waits for init, so that the workload's processor time and peak memory count as our child's.
-  ~SandboxHandle();
+  ~SandboxHandle() { end(); }
 
   /// Returns with the sandbox complete and the workload about to start. The result is for the engine: the tun
   /// device and the DNS sockets, or the broker's channel. Throws if any step fails.
@@ -31,6 +30,8 @@ class SandboxHandle {
   void kill() const;
   /// Lets go without waiting.
   void release() { init_.reset(); }
+  /// Lets go and waits for init, so that the workload's processor time and peak memory count as our child's.
+  void end();
 
  private:
   std::vector<Fd> await_prepared();

@@ -5,6 +5,7 @@
 #include "pvisor/base/text.hpp"
 #include "pvisor/event/reactor.hpp"
 #include "pvisor/os/files.hpp"
+#include "pvisor/sandbox/supervisor/system_call.hpp"
 
 /// Makes socket calls in the workload's place. The workload can change its memory and its descriptors at any
 /// moment, so a verdict is only ever acted on with our own copy of both. A call is left to the kernel only
@@ -19,6 +20,10 @@ struct SupervisorConfig {
   std::function<void(const std::string& path, bool allowed)> on_unix_socket;
   /// The workload has begun to listen on this TCP port.
   std::function<void(std::uint16_t)> on_listen;
+  /// Is offered each call first, and returns whether it was one about files.
+  std::function<bool(const SystemCall&)> take_file_call;
+  /// A descriptor of the root that `allowed_sockets` are found from.
+  int host_root = -1;
 };
 
 /// For a workload in our own network namespace, which is not the host's.

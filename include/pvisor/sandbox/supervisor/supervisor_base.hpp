@@ -46,7 +46,7 @@ class Supervisor : public Operation {
   /// Running short of descriptors or memory fails one call, and not the supervisor.
   void handle_or_fail(const SystemCall& call) {
     try {
-      handle(call);
+      if (!config_.take_file_call(call)) handle(call);
     } catch (const std::exception&) {
       call.finish(errno == EMFILE || errno == ENFILE ? -errno : -ENOMEM);
     }

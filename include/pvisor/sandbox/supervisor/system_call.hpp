@@ -39,6 +39,10 @@ class SystemCall {
   bool is_current() const;
   bool read(std::uint64_t from, void* into, std::size_t size) const;
   bool write(std::uint64_t to, const void* from, std::size_t size) const;
+  /// The string that an argument points to. Nothing if it can't be read, or is longer than a path.
+  std::optional<std::string> read_string(std::size_t index) const;
+  /// Opens a path as the caller sees it from its descriptor `folder`, with O_PATH. "" is `folder` itself.
+  Fd find(const std::string& path, int folder = AT_FDCWD, int flags = 0) const;
   /// The address in the second and third arguments.
   Result read_address(SocketAddress& address) const;
   /// Where a send is aimed, or the first message of several. The workload can still change it.

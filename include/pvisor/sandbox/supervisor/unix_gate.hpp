@@ -23,8 +23,6 @@ class UnixGate {
   static std::string name_in(const SocketAddress& address);
   /// Whether a file was made at `time` or later, and has been neither renamed nor linked.
   static bool is_untouched_since(const Fd& file, timespec time);
-  /// Opens a path as the caller sees it, with O_PATH.
-  static Fd find(const SystemCall& call, const std::string& path);
 
   // In place of a datagram socket the workload gets a SEQPACKET one, which can't send without a connect.
   static int safe_type(int type);
@@ -33,6 +31,8 @@ class UnixGate {
  private:
   using Identity = std::pair<dev_t, ino_t>;
 
+  Fd open_allowed(const Path& path) const;
+  Fd find_socket(const SystemCall& call, const std::string& path) const;
   bool is_allowed(const Identity& identity) const;
 
   const SupervisorConfig& config_;

@@ -15,6 +15,9 @@ struct VmDescriptors {
   std::vector<int> numbers() const;
 };
 
+/// Where the exports are laid out: a folder that every system has, and that neither QEMU nor the guest needs.
+constexpr const char* export_dir = "/dev/shm";
+
 /// In the sandbox's mount namespace: lays out what the guest may see.
 void stage_exports(const control::VmSpec& vm);
 

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "pvisor/os/tree.hpp"
+
+namespace pvisor::launcher {
+
+/// Follows the links in many paths that share their folders.
+class PathResolver {
+ public:
+  struct Resolved {
+    std::string path;  ///< Free of links. What doesn't exist of it is kept as it was written.
+    tree::Stamp stamp;
+    std::string first_missing;  ///< Of its folders and itself. Empty if it exists.
+  };
+  const Resolved& resolve(const std::string& path);
+
+ private:
+  std::unordered_map<std::string, Resolved> known_;
+};
+
+/// Every folder and link that `path` is found through, and itself.
+std::set<Path> names_on_the_way(const Path& path);
+
+/// What exists of a pattern with *, ?, [...] and, for any depth, **. A name that exists is no pattern.
+std::vector<Path> expand_glob(const Path& pattern);
+inline bool is_glob(const Path& path) { return path.native().find_first_of("*?[") != std::string::npos; }
+
+/// Every mount point, with whether its filesystem answers without a network or a helper program.
+std::map<Path, bool> list_mounts();
+
+}  // namespace pvisor::launcher

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pvisor/os/files.hpp"
+
+namespace pvisor::launcher {
+
+bool is_secret_variable(const std::string& name);
+/// Those in ~/.ssh under any name, and those that its config names.
+std::vector<Path> find_ssh_keys();
+/// A file of settings with its tokens and passwords left out. Its name tells its format.
+std::string without_secrets(const Path& name, const std::string& content);
+
+}  // namespace pvisor::launcher
