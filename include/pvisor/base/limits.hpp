@@ -22,6 +22,11 @@ struct Limits {
   std::chrono::seconds delivery_stall{30};  ///< After the guest has gone; then the upstream is reset.
 };
 
+/// The most that `dns_names` can be: the addresses of 198.18.0.0/15.
+constexpr std::size_t most_dns_names = (std::size_t{1} << 17) - 2;
+/// Of an HTTP head, or a TLS hello.
+constexpr std::size_t largest_head = std::size_t{64} * 1024;
+
 /// After about this much, a link or a flow yields the reactor.
 constexpr std::size_t turn_size = std::size_t{512} * 1024;
 

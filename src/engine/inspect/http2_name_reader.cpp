@@ -14,7 +14,7 @@ class Http2NameReader : public NameReader {
  public:
   Http2NameReader() {
     if (nghttp2_hd_inflate_new(&inflater_) != 0) throw std::bad_alloc();
-    nghttp2_hd_inflate_change_table_size(inflater_, Inspector::largest_head);
+    nghttp2_hd_inflate_change_table_size(inflater_, largest_head);
   }
   Http2NameReader(const Http2NameReader&) = delete;
   ~Http2NameReader() override { nghttp2_hd_inflate_del(inflater_); }
@@ -51,7 +51,7 @@ class Http2NameReader : public NameReader {
     const bool is_block = type == NGHTTP2_HEADERS || type == NGHTTP2_CONTINUATION;
     if (is_block && frame.rest().size() < size) {
       frame_size_ += size;
-      return size <= Inspector::largest_head;
+      return size <= largest_head;
     }
     bool allowed = type != NGHTTP2_PUSH_PROMISE;
     if (is_block) {

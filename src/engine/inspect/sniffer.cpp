@@ -16,7 +16,7 @@ class Sniffer : public NameReader {
     for (std::size_t i = 0; i < data.size(); ++i) {
       const char c = static_cast<char>(data[i]);
       const bool blank = c == ' ' || (c >= '\t' && c <= '\r');
-      if (line_.size() < Inspector::largest_head) line_ += c;
+      if (line_.size() < largest_head) line_ += c;
       if (part_ == Part::rest) {
         if (c == '\n') return end_of_line(data.subspan(i + 1));
         if (match_version(c, blank)) versioned_ = true;
@@ -54,7 +54,7 @@ class Sniffer : public NameReader {
   }
 
   Step end_of_line(Bytes rest) {
-    const bool whole = line_.size() < Inspector::largest_head;
+    const bool whole = line_.size() < largest_head;
     if (line_ == "PRI * HTTP/2.0\r\n")
       return {Step::hand_over, make_http2_name_reader(), {rest.begin(), rest.end()}};
     if (versioned_ && whole) {

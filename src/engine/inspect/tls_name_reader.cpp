@@ -79,9 +79,9 @@ class TlsNameReader : public NameReader {
       const std::size_t size = message.u24();
       // OpenSSL skips an empty HelloRequest, and no server reads a hello of several times our limit.
       const bool skipped = type == 0 && size == 0;
-      if (!skipped && (type != client_hello || size > 4 * Inspector::largest_head)) return Step::hand_over;
+      if (!skipped && (type != client_hello || size > 4 * largest_head)) return Step::hand_over;
       const Bytes body = message.take(size);
-      if (!message.ok() && handshake_.size() <= Inspector::largest_head + 4) return Step::proceed;
+      if (!message.ok() && handshake_.size() <= largest_head + 4) return Step::proceed;
       Hello hello = Hello::malformed;
       if (message.ok()) hello = skipped ? Hello::allowed : judge_hello(body, judge);
       if (hello == Hello::malformed && !looks_like_hello(handshake_.front())) return Step::hand_over;

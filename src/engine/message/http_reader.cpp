@@ -7,8 +7,8 @@
 #include <boost/beast/http/error.hpp>
 #include <fmt/core.h>
 
+#include "pvisor/base/limits.hpp"
 #include "pvisor/base/text.hpp"
-#include "pvisor/engine/inspect/inspector.hpp"
 
 namespace pvisor::engine {
 namespace {
@@ -21,7 +21,7 @@ template <bool IsRequest>
 class Parser : public http::basic_parser<IsRequest> {
  public:
   Parser(HttpHead& head, HttpReader::Handler& handler) : head_(head), handler_(handler) {
-    this->header_limit(Inspector::largest_head);
+    this->header_limit(largest_head);
     this->body_limit(boost::none);
   }
 
@@ -170,7 +170,7 @@ class HttpReader::Impl {
       fault = error == http::error::header_limit ? Fault::too_large : Fault::malformed;
     } else if (error) {
       partial = std::string(text.substr(used));
-      if (partial.size() > Inspector::largest_head) fault = Fault::too_large;
+      if (partial.size() > largest_head) fault = Fault::too_large;
       if (has_bare_line_feed(partial, used == 0 ? held : 0)) fault = Fault::malformed;
       return data.subspan(offered);
     }
@@ -187,8 +187,8 @@ class HttpReader::Impl {
     const std::size_t overlap = std::min<std::size_t>(partial.size(), 3);
     const std::string seam = partial.substr(partial.size() - overlap).append(more.substr(0, 3));
     if (const std::size_t at = seam.find("\r\n\r\n"); at != std::string::npos) return at + 4 - overlap;
-    const std::size_t at = more.substr(0, Inspector::largest_head).find("\r\n\r\n");
-    return at == std::string_view::npos ? std::min(more.size(), Inspector::largest_head + 1) : at + 4;
+    const std::size_t at = more.substr(0, largest_head).find("\r\n\r\n");
+    return at == std::string_view::npos ? std::min(more.size(), largest_head + 1) : at + 4;
   }
 
   template <bool IsRequest>

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "flow_queue.hpp"
-#include "pvisor/engine/stack/link.hpp"
+#include "pvisor/engine/link/link.hpp"
 #include "pvisor/event/task_set.hpp"
 #include "route_hash.hpp"
 

@@ -5,7 +5,7 @@
 #include "pvisor/launcher/config/file_lists.hpp"
 #include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -73,6 +73,8 @@ void explain_confinement(const record::Files& files) {
       read_only.push_back(path);
   }
   say(read_only, "read-only to the command", "--writable PATH");
+  if (const auto gap = files.gaps.find("no_new_temporary_files"); gap != files.gaps.end())
+    tell_user(gap->second + " Keep home and the records elsewhere, or add --files open");
 }
 
 }  // namespace pvisor::launcher

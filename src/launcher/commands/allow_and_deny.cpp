@@ -1,6 +1,6 @@
 #include "commands.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/client/live.hpp"
+#include "pvisor/launcher/live/live.hpp"
 
 namespace pvisor::launcher {
 namespace {

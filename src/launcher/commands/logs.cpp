@@ -4,7 +4,7 @@
 #include "commands.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/cli/output.hpp"
-#include "pvisor/launcher/client/live.hpp"
+#include "pvisor/launcher/live/live.hpp"
 
 namespace pvisor::launcher {
 namespace {

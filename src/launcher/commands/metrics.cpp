@@ -1,7 +1,7 @@
 #include "commands.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/cli/output.hpp"
-#include "pvisor/launcher/client/live.hpp"
+#include "pvisor/launcher/live/live.hpp"
 #include "pvisor/os/places.hpp"
 
 namespace pvisor::launcher {

@@ -6,7 +6,7 @@
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
 #include "pvisor/launcher/cli/output.hpp"
-#include "pvisor/launcher/client/live.hpp"
+#include "pvisor/launcher/live/live.hpp"
 
 namespace pvisor::launcher {
 namespace {

@@ -4,8 +4,8 @@
 #include "pvisor/launcher/cli/advice.hpp"
 #include "pvisor/launcher/cli/file_advice.hpp"
 #include "pvisor/launcher/cli/output.hpp"
-#include "pvisor/launcher/client/live.hpp"
 #include "pvisor/launcher/files/finished.hpp"
+#include "pvisor/launcher/live/live.hpp"
 
 namespace pvisor::launcher {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "document.hpp"
 #include "pvisor/os/places.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
 namespace {

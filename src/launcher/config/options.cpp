@@ -1,6 +1,5 @@
 #include "pvisor/launcher/config/options.hpp"
 
-#include "pvisor/engine/dns/name_table.hpp"
 #include "values.hpp"
 
 namespace pvisor::launcher {
@@ -108,7 +107,7 @@ constexpr auto table = std::to_array<Option>({
      [](Settings& s, const Given& g) { s.limits.flows = parse_count(g.text, 1, 1'000'000); }},
     {"max-dns-names", "", "N", "overlaynet.max_dns_names", number, Scope::attach,
      "The most names that get an address. Default 4096",
-     [](Settings& s, const Given& g) { s.limits.dns_names = parse_count(g.text, 1, engine::NameTable::largest_capacity); }},
+     [](Settings& s, const Given& g) { s.limits.dns_names = parse_count(g.text, 1, most_dns_names); }},
 
     {"overlaynet", "", "auto|off|proxy", "overlaynet.mode", text, Scope::run,
      "Enforce, have no network at all, or use the cooperative proxy. Default auto",

@@ -9,7 +9,7 @@
 #include "pvisor/launcher/plan/guest_files.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
 namespace {

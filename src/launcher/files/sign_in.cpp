@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "pvisor/base/json.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "pvisor/base/clock.hpp"
 #include "pvisor/launcher/config/presets.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
 

@@ -66,8 +66,13 @@ void redirect_temporary(PlannedFiles& planned, FileState& state, Strings& variab
   const Path usual = std::filesystem::weakly_canonical(places::variable("TMPDIR").value_or("/tmp"));
   Strings names;
   if (std::ranges::any_of(planned.plan.rules_below(usual),
-                          [](const auto& rule) { return rule.second != FileAccess::in_place; }))
+                          [](const auto& rule) { return rule.second != FileAccess::in_place; })) {
     names.emplace_back("TMPDIR");
+    planned.record.gaps["no_new_temporary_files"] = fmt::format(
+        "Nothing new can be made directly in {}, since a hidden path lies below it. $TMPDIR names a folder "
+        "where it can.",
+        usual.native());
+  }
   if (places::variable("XDG_RUNTIME_DIR")) names.emplace_back("XDG_RUNTIME_DIR");
   std::string folder = std::filesystem::weakly_canonical("/tmp") / "pvisor-XXXXXX";
   if (names.empty() || mkdtemp(folder.data()) == nullptr) return;

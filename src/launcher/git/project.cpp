@@ -5,7 +5,7 @@
 #include "pvisor/launcher/config/file_lists.hpp"
 #include "pvisor/launcher/git/config.hpp"
 #include "pvisor/os/places.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher::git {
 namespace {

@@ -1,7 +1,7 @@
 #include "pvisor/launcher/git/safety.hpp"
 
 #include "pvisor/launcher/config/file_lists.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher::git {
 namespace {

@@ -6,7 +6,7 @@
 #include <boost/uuid/uuid_io.hpp>
 
 #include "pvisor/os/places.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher::held {
 namespace {

@@ -1,5 +1,5 @@
 #include "pvisor/launcher/plan/file_planner.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
 

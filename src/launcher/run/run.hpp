@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "control_server.hpp"
 #include "monitor.hpp"
 #include "pvisor/event/signals.hpp"
+#include "pvisor/launcher/live/control_server.hpp"
 #include "pvisor/launcher/run/engine_link.hpp"
 #include "pvisor/launcher/run/lifecycle.hpp"
 #include "recorder.hpp"

@@ -5,7 +5,7 @@
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/lockdown/landlock.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::sandbox {
 namespace {

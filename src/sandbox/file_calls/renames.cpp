@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::sandbox {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "overlay.hpp"
 #include "pvisor/base/error.hpp"
-#include "pvisor/os/tree.hpp"
 #include "pvisor/sandbox/files/mounts.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::sandbox {
 

@@ -4,8 +4,8 @@
 #include <sys/mount.h>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/os/tree.hpp"
 #include "pvisor/sandbox/files/mounts.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::sandbox {
 namespace {

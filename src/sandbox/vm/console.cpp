@@ -125,8 +125,8 @@ class VmConsole {
     }
   }
 
-  /// The guest waits while a reader of ours does. After a signal it may run a little ahead, so that we learn
-  /// of the command's end even if that reader never goes on.
+  /// The guest waits while a reader of ours does. After a signal it may run ahead by more than its port
+  /// holds, so that we learn of the command's end even if that reader never goes on.
   void follow_outputs() {
     std::size_t queued = 0;
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
@@ -142,7 +142,7 @@ class VmConsole {
         finish(*command_status_);
       });
     }
-    const bool must_wait = queued > (was_signalled_ ? std::size_t{4} << 20 : 0);
+    const bool must_wait = queued > (was_signalled_ ? std::size_t{32} << 20 : 0);
     if (must_wait) guest_.pause();
     if (std::exchange(is_waiting_, must_wait) && !must_wait) guest_.resume();
   }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "pvisor/base/limits.hpp"
 #include "pvisor/policy/host.hpp"
 
 namespace pvisor::engine {
@@ -14,9 +15,8 @@ namespace pvisor::engine {
 class NameTable {
  public:
   /// All of 198.18.0.0/15 but its first and last address.
-  static constexpr std::size_t largest_capacity = (std::size_t{1} << 17) - 2;
 
-  explicit NameTable(std::size_t capacity) : capacity_(std::min(capacity, largest_capacity)) {}
+  explicit NameTable(std::size_t capacity) : capacity_(std::min(capacity, most_dns_names)) {}
 
   bool contains(const policy::Host& name) const { return addresses_.contains(*name.name()); }
   bool has_room_for(const policy::Host& name) const { return names_.size() < capacity_ || contains(name); }

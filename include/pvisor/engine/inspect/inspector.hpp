@@ -6,6 +6,7 @@
 #include <string>
 
 #include "pvisor/base/bytes.hpp"
+#include "pvisor/base/limits.hpp"
 
 namespace pvisor::engine {
 
@@ -29,7 +30,6 @@ class NameReader;
 class Inspector {
  public:
   /// No hello or head may be larger.
-  static constexpr std::size_t largest_head = std::size_t{64} * 1024;
 
   explicit Inspector(ClaimJudge judge);
   ~Inspector();

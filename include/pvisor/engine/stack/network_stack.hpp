@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "pvisor/engine/dispatch/dispatcher.hpp"
-#include "pvisor/engine/stack/link.hpp"
+#include "pvisor/engine/link/link.hpp"
 
 namespace pvisor::engine {
 

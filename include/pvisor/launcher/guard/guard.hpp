@@ -6,7 +6,7 @@
 
 #include "pvisor/control/file_plan.hpp"
 #include "pvisor/launcher/git/finder.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
 

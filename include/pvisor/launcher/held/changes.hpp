@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "pvisor/base/text.hpp"
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher::held {
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
 

@@ -5,7 +5,7 @@
 #include "pvisor/control/protocol.hpp"
 #include "pvisor/event/listener.hpp"
 #include "pvisor/event/task_set.hpp"
-#include "pvisor/launcher/client/live.hpp"
+#include "pvisor/launcher/live/live.hpp"
 
 namespace pvisor::launcher {
 

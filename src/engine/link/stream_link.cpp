@@ -2,9 +2,9 @@
 
 #include <cerrno>
 
+#include "pvisor/engine/link/link.hpp"
 #include "pvisor/engine/packet/dhcp.hpp"
 #include "pvisor/engine/packet/ethernet.hpp"
-#include "pvisor/engine/stack/link.hpp"
 #include "pvisor/os/sockets.hpp"
 #include "turn_buffer.hpp"
 

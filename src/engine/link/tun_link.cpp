@@ -3,7 +3,7 @@
 
 #include <cerrno>
 
-#include "pvisor/engine/stack/link.hpp"
+#include "pvisor/engine/link/link.hpp"
 #include "turn_buffer.hpp"
 
 namespace pvisor::engine {

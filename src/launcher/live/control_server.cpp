@@ -1,4 +1,4 @@
-#include "control_server.hpp"
+#include "pvisor/launcher/live/control_server.hpp"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "pvisor/launcher/client/live.hpp"
+#include "pvisor/launcher/live/live.hpp"
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/sockets.hpp"

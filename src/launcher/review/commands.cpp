@@ -1,8 +1,7 @@
-// `pvisor diff`, `apply` and `discard`.
+#include "pvisor/launcher/review/commands.hpp"
 
 #include <ranges>
 
-#include "commands.hpp"
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/cli/file_advice.hpp"
 #include "pvisor/launcher/cli/output.hpp"

@@ -1,4 +1,4 @@
-#include "pvisor/os/tree.hpp"
+#include "pvisor/tree/tree.hpp"
 
 #include <linux/openat2.h>
 #include <sys/sendfile.h>

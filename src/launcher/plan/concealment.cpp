@@ -1,0 +1,92 @@
+#include <unistd.h>
+
+#include "planner.hpp"
+#include "pvisor/launcher/plan/secrets.hpp"
+
+namespace pvisor::launcher {
+
+void FilePlanner::add_secrets() {
+  shown_.assign(writable_.begin(), writable_.end());
+  shown_.insert(shown_.end(), project_folders_.begin(), project_folders_.end());
+  shown_.push_back(request_.workspace);
+  for (const auto& [path, must_exist] : settings_.reveal) {
+    if (must_exist) require_usable("--reveal", path);
+    revealed_.push_back(resolve_to_open_up("--reveal", path));
+    // The keys in ~/.ssh may be links to another place.
+    for (const Path& inner : resolve(path).stamp.is_folder() && path.filename() == ".ssh"
+                                 ? expand_glob(path / "*")
+                                 : std::vector<Path>())
+      revealed_.emplace_back(resolve(inner).path);
+  }
+  for (const Preset& preset : request_.presets) {
+    for (const SignInFile& sign_in : preset.sign_in)
+      revealed_.emplace_back(resolve(place_of(preset, sign_in)).path);
+  }
+  shown_.insert(shown_.end(), revealed_.begin(), revealed_.end());
+  for (const Path& path : lists_.expand(lists_.secrets)) conceal(path);
+  for (const Path& path : find_ssh_keys()) conceal(path);
+  for (const Path& path : lists_.expand(lists_.mixed)) strip_tokens(path);
+  // A disk shows every file on it.
+  for (const tree::Entry& entry : tree::list(tree::open_folder("/dev"))) {
+    const Path path = "/dev/" + entry.name;
+    if (entry.type == DT_BLK && renderer_.view == View::all && !writable_.contains(path) &&
+        access(path.c_str(), R_OK) == 0)
+      plan_.rules[path] = hidden;
+  }
+}
+
+bool FilePlanner::stays_visible(const Path& real) const {
+  const FileAccess access = plan_.access_at(real);
+  return access == hidden || access == scratch || access == devices || !is_seen(real) ||
+         contains(shown_, real) || lies_in_any(real, revealed_) || lies_in_any(real, plan_.masked);
+}
+
+void FilePlanner::conceal(const Path& path) {
+  const auto& found = resolve(path);
+  const Path real = found.stamp ? found.path : found.first_missing;
+  if (plan_.masked.contains(real) || stays_visible(real) || is_within(real, "/proc")) return;
+  const bool has_shown_below =
+      std::ranges::any_of(shown_, [&](const Path& shown) { return is_within(shown, real); });
+  if (!found.stamp) {
+    // Should it be made outside during the run.
+    if (is_overlaid(plan_.access_at(real)) && !has_shown_below && !lies_in_any(real, project_folders_) &&
+        !tree::stamp_of(real) && resolve(real.parent_path()).stamp.is_folder() &&
+        access(real.parent_path().c_str(), X_OK) == 0)
+      plan_.masked.insert(real);
+  } else if (has_shown_below) {
+    for (const tree::Entry& entry : tree::list(tree::open_folder(real))) {
+      if (entry.type != DT_LNK) conceal(real / entry.name);
+    }
+  } else if (is_beyond_landlock(real)) {
+    out_.record.gaps["secret_in_project"] +=
+        fmt::format("{} lies in the project, and can be read. ", real.native());
+  } else {
+    for (const auto& rule : plan_.rules_below(real)) plan_.rules.erase(rule.first);
+    out_.secrets.push_back(real);
+    if (is_overlaid(plan_.access_at(real)) && !roots_.contains(real) && !plan_.covered_files.contains(real) &&
+        is_overlaid(plan_.access_at(real.parent_path()))) {
+      plan_.masked.insert(real);
+    } else {
+      plan_.covered_files.erase(real);
+      restrict_to(real, hidden, path);
+    }
+  }
+}
+
+void FilePlanner::strip_tokens(const Path& path) {
+  const Path real = resolve(path).path;
+  if (!S_ISREG(resolve(path).stamp.mode) || stays_visible(real) || plan_.replaced.contains(real)) return;
+  const std::string content = read_small_file(real, 16 << 20);
+  std::string stripped = without_secrets(path, content);
+  if (stripped == content) return;
+  if (renderer_.tool == Tool::landlock || renderer_.view == View::shared_only) {
+    out_.copies[path] = std::move(stripped);
+    return conceal(path);
+  }
+  out_.secrets.push_back(real);
+  out_.record.without_tokens.push_back(real);
+  plan_.replaced[real] = std::move(stripped);
+  guarded_.push_back(path);
+}
+
+}  // namespace pvisor::launcher
