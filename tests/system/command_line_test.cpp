@@ -38,7 +38,7 @@ TEST_F(SystemTest, ABadFlagOfAnotherCommandExitsWith2) { EXPECT_EQ(sh("pvisor st
 TEST_F(SystemTest, EveryCommandHasHelpWithAnExample) {
   const auto commands =
       lines_of(out(R"(pvisor --help | sed -n '/^Commands/,/^$/s/^  \([a-z]\+\( [a-z]\+\)\?\)  .*/\1/p')"));
-  EXPECT_THAT(commands, SizeIs(15));
+  EXPECT_THAT(commands, SizeIs(18));
   for (const std::string& command : commands) {
     SCOPED_TRACE(command);
     EXPECT_THAT(out("pvisor " + command + " --help | grep -A1 ^Example"), HasLines(1, HasSubstr("pvisor")));
@@ -46,7 +46,7 @@ TEST_F(SystemTest, EveryCommandHasHelpWithAnExample) {
 }
 
 TEST_F(SystemTest, TheManualHasASectionForEveryCommand) {
-  EXPECT_THAT(out("cat $WORLD/prefix/share/man/man1/pvisor.1"), HasLines(15, StartsWith(".SS")));
+  EXPECT_THAT(out("cat $WORLD/prefix/share/man/man1/pvisor.1"), HasLines(18, StartsWith(".SS")));
 }
 
 TEST_F(SystemTest, BashCompletesFlagsAndCommands) {

@@ -74,6 +74,28 @@ TEST_F(ContainerTest, CoversTheHostsSocketsInASharedFolder) {
             "covered\n");
 }
 
+TEST_F(ContainerTest, GivesPathsTheSameMeaningAsTheHost) {
+  preamble_ += R"(mkdir -p p/d/out; cd p; echo s3cret >d/key; echo old >d/out/old
+    try='cat d/key d/out/old; for f in new d/new d/out/new; do echo x >$f && echo $f; done 2>/dev/null; true'; )";
+  for (const std::string flags : {"--protect ..", "--protect .. --files open", "--hide d --writable d/out"}) {
+    const std::string run = "pvisor run --quiet " + flags;
+    EXPECT_EQ(as_root(run + R"( --executor container --image localhost/tools sh -c "$try")"),
+              as_root(run + R"( sh -c "$try")"))
+        << flags;
+  }
+  EXPECT_EQ(as_root(R"(pvisor run --hide d --writable d/out sh -c "$try")"), "old\nnew\nd/out/new\n");
+}
+
+TEST_F(ContainerTest, HoldsWhatRunsLaterAndNeverGetsHome) {
+  const Results shown =
+      results_as_root(R"(git init -q; run='pvisor run --quiet --executor container --image localhost/tools'
+    $run sh -c 'echo "[core] pager = x" >>.git/config; echo x >.mcp.json; echo x >.git/hooks/x; true'
+    echo @@ planted; grep pager .git/config || find . -name x -o -name .mcp.json
+    cd; touch letter; echo @@ home; $run sh -c "ls $HOME; true")");
+  EXPECT_EQ(shown["planted"], "");
+  EXPECT_EQ(shown["home"], "");
+}
+
 TEST_F(ContainerTest, IsRemovedWhenPvisorIsKilled) {
   as_root(R"sh(pvisor run --executor container --image localhost/tools sh -c 'touch up; sleep 100' &
     await test -e up; kill -9 $!

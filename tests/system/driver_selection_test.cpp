@@ -18,7 +18,7 @@ class DriverSelectionTest : public SystemTest {
     EXPECT_THAT(outcome.err, MatchesRegex("pvisor: enforcing with the seccomp broker[^\n]*\n"));
     const Json run = Json::parse(as_root("pvisor status --json"));
     EXPECT_EQ(run["network_interception"]["driver"], "linux-seccomp-notify");
-    EXPECT_EQ(run["network_interception"]["own_state"], false);
+    EXPECT_EQ(run["network_interception"]["own_state"], true);
     EXPECT_THAT(run["degradations"][0]["reason"], HasSubstr(reason));
     EXPECT_EQ(canary_packets(), 0);
   }
@@ -41,7 +41,8 @@ TEST_F(DriverSelectionTest, FallsToTheBrokerUnderDockersSeccompProfileAndRecords
 }
 
 TEST_F(DriverSelectionTest, TheBrokerRefusesWhatItCannotDo) {
-  for (const std::string flags : {"--protect .", "--hide /etc/hosts", "--pcap x", "--allow a.test:1/udp"}) {
+  for (const std::string flags :
+       {"--files open --protect .", "--files open --hide /etc/hosts", "--pcap x", "--allow a.test:1/udp"}) {
     SCOPED_TRACE(flags);
     const Outcome outcome = sh("PVISOR_DRIVER=seccomp pvisor run " + flags + " echo started");
     EXPECT_EQ(outcome.code, 125);

@@ -67,6 +67,10 @@ class DriverTest : public SystemTest, public testing::WithParamInterface<std::st
 
 std::string driver_name(const testing::TestParamInfo<std::string>& info);
 
+/// Skips the test unless the world has this program.
+#define REQUIRE_PROGRAM(path) \
+  if (sh("test -x " path).code != 0) GTEST_SKIP() << (path) << " is not installed"
+
 class EveryDriver : public DriverTest {};
 class HostDrivers : public DriverTest {};
 class LinkDrivers : public DriverTest {};

@@ -4,7 +4,7 @@ namespace pvisor {
 
 TEST_P(LinkDrivers, KeepsPvisorsOwnStateOutOfReach) {
   const Results shown =
-      results("source make_own_state.sh; $RUN --config run.toml try_own_state.sh 2>/dev/null");
+      results("source make_own_state.sh; $RUN --files open --config run.toml try_own_state.sh 2>/dev/null");
   EXPECT_EQ(shown["records"], "");
   EXPECT_EQ(shown["sockets"], "");
   EXPECT_EQ(shown["files changed"], "");
@@ -12,10 +12,21 @@ TEST_P(LinkDrivers, KeepsPvisorsOwnStateOutOfReach) {
   EXPECT_EQ(record()["network_interception"]["own_state"], true);
 }
 
+TEST_P(EveryDriver, ChangesNoneOfPvisorsOwnStateWhenConfined) {
+  const Results shown =
+      results(R"(source make_own_state.sh; list() { stat -c '%n %i %y' run.toml .pvisor/* .config/pvisor/*; }
+    echo @@ before; list; $RUN --config run.toml try_own_state.sh >/dev/null 2>&1
+    echo @@ records; $RUN sh -c 'cat .local/state/pvisor/runs/*/run.json; true' 2>/dev/null
+    echo @@ after; list; test ! -e .local/state/pvisor/runs/x)");
+  EXPECT_EQ(shown["records"], "");
+  EXPECT_EQ(shown["after"], shown["before"]);
+  EXPECT_EQ(record()["network_interception"]["own_state"], true);
+}
+
 TEST_F(SystemTest, ProtectsFilesThatRunLaterAndLeavesNoPlaceholders) {
   const Results shown = results(R"(source make_startup_files.sh; pvisor run true
     echo @@ all files before; find ~ . -not -path '*/runs/*'
-    pvisor run try_startup_files.sh 2>/dev/null
+    pvisor run --files open try_startup_files.sh 2>/dev/null
     echo @@ all files after; find ~ . -not -path '*/runs/*')");
   EXPECT_EQ(shown["files changed"], "");
   EXPECT_EQ(shown["folders moved"], "");
@@ -52,7 +63,7 @@ TEST_F(FileFlagsTest, LiftsTheProtectionOfAStartupFile) {
 TEST_F(SystemTest, ALinkLeftByOneRunNeitherWeakensTheNextNorShowsHiddenFiles) {
   out(R"(pvisor run true; ln -s ~/.local/state/pvisor/runs/2* ~/.kshrc; ln -s / ~/.cshrc
          mkdir ~/.ssh; touch ~/.ssh/config; chmod u-w ~)");
-  const Results shown = results(R"(pvisor run sh -c '
+  const Results shown = results(R"(pvisor run --files open sh -c '
     echo @@ record behind the link; cat ~/.kshrc/run.json
     echo @@ moving .ssh; chmod u+w ~; mv ~/.ssh ~/moved || echo pinned' 2>/dev/null)");
   EXPECT_EQ(shown["record behind the link"], "");
@@ -77,7 +88,7 @@ TEST_F(SystemTest, HidesFilesAgainThatAreReplacedInABurst) {
 
 TEST_F(SystemTest, SaysSoWhenAProtectedFileIsReplacedFromAnotherNamespace) {
   const Outcome outcome = sh(R"(touch ~/.bashrc
-    pvisor run bash -c 'source $WORLD/kit/prelude.sh
+    pvisor run --files open bash -c 'source $WORLD/kit/prelude.sh
       touch up; await test -s ~/.bashrc; await mountpoint ~/.bashrc; echo x >>~/.bashrc' &
     await test -e up; echo new >fresh; mv fresh ~/.bashrc; wait $!; cat ~/.bashrc)");
   EXPECT_EQ(outcome.out, "new\n") << "the new file must be protected too";

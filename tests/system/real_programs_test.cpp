@@ -46,6 +46,12 @@ TEST_F(SystemTest, BubblewrapStartsInsideAndReachesNothing) {
   EXPECT_EQ(shown["a.test and the canary"], "hello\n");
 }
 
+TEST_F(SystemTest, CodexsOwnSandboxStartsInside) {
+  EXPECT_EQ(
+      out("git init -q; pvisor run --preset codex $WORLD/tools/node_modules/.bin/codex sandbox -- echo ok"),
+      "ok\n");
+}
+
 TEST_P(HostDrivers, PythonMultiprocessingWorks) { EXPECT_EQ(out("$RUN use_process_pool.py"), "3\n"); }
 
 }  // namespace pvisor

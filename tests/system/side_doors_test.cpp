@@ -41,7 +41,8 @@ TEST_P(HostDrivers, DeniesNewNamespacesOnlyUnderTheBroker) {
 }
 
 TEST_P(HostDrivers, RefusesToRunInsideItself) {
-  const Outcome nested = sh("$RUN env PVISOR_RUN_HOME=$PWD/inner XDG_RUNTIME_DIR= pvisor run true");
+  const Outcome nested =
+      sh("$RUN env PVISOR_RUN_HOME=$PWD/inner XDG_RUNTIME_DIR= pvisor run --files open true");
   EXPECT_EQ(nested.code, 125);
   EXPECT_THAT(nested.err, HasSubstr("under a seccomp supervisor already"));
 }

@@ -46,7 +46,7 @@ TEST_P(HostDrivers, KeepsInheritedPipes) { EXPECT_EQ(out("$RUN cat <(echo piped)
 
 TEST_P(HostDrivers, LeavesTheEnvironmentAsItIs) {
   const Results environment =
-      results("echo @@ outside; env -u _ | sort; echo @@ inside; $RUN env -u _ | sort");
+      results("echo @@ outside; env -u _ | sort; echo @@ inside; $RUN --files open env -u _ | sort");
   EXPECT_EQ(environment["inside"], environment["outside"]);
 }
 

@@ -20,9 +20,11 @@ for program in ${PROGRAMS:+bin/pvisor bin/pvisord lib/pvisor/sandbox-init}; do c
 cp -r "$SOURCE/tests/world" kit
 cp -r "$SOURCE/tests/bench" "$SOURCE/config/examples" kit/
 cp -L "$BUILD"/probes/* kit/probes/
-cp "$SOURCE"/build/deps/kernel/lib/modules/*/kernel/drivers/net/tun.ko* kit/
-mkdir models
-[[ ! -d $SOURCE/build/deps/models ]] || mount --bind "$SOURCE/build/deps/models" models
+find "$SOURCE/build/deps/kernel" -regextype egrep -regex '.*/(tun|loop|ext4|jbd2|mbcache|crc16|crc32c_generic)\.ko' -exec cp {} kit/ \;
+for part in models tools uv; do
+  mkdir $part
+  [[ ! -d $SOURCE/build/deps/$part ]] || mount --bind "$SOURCE/build/deps/$part" $part
+done
 chmod -R a+rX prefix kit
 # shellcheck source=tests/world/prelude.sh
 source kit/prelude.sh

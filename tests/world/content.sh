@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What the world's servers serve: a page, a git repository and an npm registry with one package.
+# What the world's servers serve: a page, a git repository, and registries with one package each.
 set -euo pipefail
 export HOME=$WORLD/cases
 ssh-keygen -q -t ed25519 -N '' -f tls/ssh-host
@@ -23,3 +23,4 @@ cat >npm/greeting <<'END'
 {"name": "greeting", "dist-tags": {"latest": "1.0.0"},
  "versions": {"1.0.0": {"name": "greeting", "version": "1.0.0", "dist": {"tarball": "https://a.test/npm/greeting.tgz"}}}}
 END
+python3 ../kit/registries.py
