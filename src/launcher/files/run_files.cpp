@@ -159,6 +159,8 @@ void RunFiles::add_sign_ins() {
 
 void RunFiles::take_baseline(const std::vector<git::RepositoryFinder::Found>& repositories) {
   Guard& guard = live_->guard;
+  for (const Path& path : settings_.writable)
+    live_->state.baseline.exempt.insert(std::filesystem::canonical(path));
   for (const Path& path : planned_.run_later) {
     if (planned_.plan.access_at(path) == FileAccess::in_place) guard.watch(path);
   }
@@ -234,7 +236,7 @@ void RunFiles::look() {
   if (!live.finder && Clock::now() >= live.next_walk) live.finder = live.guard.make_finder();
   bool has_news = false;
   if (live.finder) {
-    for (const auto& found : live.finder->walk_until(Clock::now() + (baseline.has_walked ? 500us : 10ms)))
+    for (const auto& found : live.finder->walk_until(Clock::now() + (baseline.has_walked ? 2ms : 10ms)))
       live.guard.add(found);
     if (live.finder->is_done()) {
       live.finder.reset();

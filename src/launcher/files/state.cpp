@@ -11,9 +11,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stamp, mode, inode, size, modified_ns, change
 
 namespace pvisor::launcher {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedFile, stamp, content)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Baseline, started_ns, project_folders, watched, repositories, git_links,
-                                   files, has_walked, boundary)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedFile, stamp, content, copy)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Baseline, started_ns, project_folders, watched, exempt, repositories,
+                                   git_links, files, has_walked, boundary)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SignInFile, file, account, tokens, state, forgotten)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SignIn, preset, keys, real, copy, at_start, written_back)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileState, project, run_later, secrets, baseline, sign_ins, temporary)
@@ -111,7 +111,8 @@ Settled settle(FileState& state, const Path& folder) {
 
   attempt(failures, [&] {
     if (changes.list.empty()) return held::remove_run_folder(folder);
-    for (const char* spent : {"work", "own", "keys"}) tree::remove(AT_FDCWD, folder / spent);
+    for (const char* spent : {"work", "own", "keys", "saved", "approved"})
+      tree::remove(AT_FDCWD, folder / spent);
     changes.save();
     tree::remove(AT_FDCWD, folder / checked);
   });

@@ -15,6 +15,12 @@ bool lies_in_run_later(const std::string& path, const std::string& place) {
          });
 }
 
+void approve(const Path& folder, const std::string& source, const std::string& path) {
+  tree::copy(AT_FDCWD, source,
+             tree::make_folders(tree::parent_of(folder.native() + "/approved" + path)).get(),
+             tree::name_in(path));
+}
+
 void Guard::watch(const std::string& path) {
   if (!baseline_.watched.insert(path).second) return;
   has_news_ = true;
@@ -72,13 +78,19 @@ void Guard::save(const std::string& path, std::int64_t trusted_before_ns) {
     if (stamp.changed_ns >= trusted_before_ns ||
         (S_ISREG(stamp.mode) && file.ends_with(".sample") && file.find("/hooks/") != std::string::npos))
       return;
-    SavedFile& saved = baseline_.files[file] = {stamp};
-    if ((!S_ISREG(stamp.mode) && !S_ISLNK(stamp.mode)) ||
-        stamp.size > std::min<std::int64_t>(room_, git::largest_config))
-      return;
-    room_ -= stamp.size;
-    saved.content = tree::content_of(folder.get(), tree::name_in(file));
-    follow_pointers(file, *saved.content, trusted_before_ns);
+    const std::string name = tree::name_in(file);
+    SavedFile saved{stamp};
+    if (S_ISLNK(stamp.mode) ||
+        (S_ISREG(stamp.mode) && (stamp.size <= room_ || git::is_config_name(name) || name == ".git"))) {
+      room_ -= std::min(room_, stamp.size);
+      saved.content = tree::content_of(folder.get(), name);
+    } else {
+      saved.copy = static_cast<std::uint64_t>(tree::now_ns());
+      tree::copy(folder.get(), name, tree::make_folders(tree::parent_of(copy_of(saved))).get(),
+                 tree::name_in(copy_of(saved)));
+    }
+    baseline_.files[file] = saved;
+    if (saved.content) follow_pointers(file, *saved.content, trusted_before_ns);
   });
 }
 
@@ -124,7 +136,7 @@ void Guard::for_each_file_in(const Fd& folder, const std::string& path, const Vi
                              unsigned depth) try {
   const tree::OwnerAccess access(folder.get(), "", 0500);
   const tree::Stamp stamp = tree::stamp_of(folder.get(), tree::name_in(path));
-  if (!stamp || S_ISSOCK(stamp.mode)) return;
+  if (!stamp || S_ISSOCK(stamp.mode) || baseline_.exempt.contains(path)) return;
   if (!stamp.is_folder()) return visit(folder, path, stamp);
   const Fd inner = tree::open_folder(tree::name_in(path), folder.get());
   for (const tree::Entry& entry : depth < tree::deepest ? tree::list(inner) : std::vector<tree::Entry>()) {

@@ -79,17 +79,30 @@ void Guard::check_file(const Fd& folder, const std::string& path, const tree::St
   if (is_plain && stamp.size == 0 && !is_last_) return;  // It is still to be written.
   const auto content = [&] { return tree::content_of(folder.get(), tree::name_in(path)); };
 
-  if (is_saved && (is_plain || S_ISLNK(stamp.mode)) && stamp.mode == saved->second.stamp.mode &&
-      saved->second.content == content()) {
+  if (is_saved && stamp.mode == saved->second.stamp.mode && stamp.size == saved->second.stamp.size &&
+      is_as_saved(folder, path, saved->second)) {
     saved->second.stamp = stamp;
     return tree::remove(tree::open_folder(tree::parent_of(moved(path))).get(),
                         tree::name_in(path));  // The workload has undone its change.
+  }
+  if (tree::stamp_of(approved(path)).type() == stamp.type() &&
+      tree::have_same_content(AT_FDCWD, approved(path), folder.get(), tree::name_in(path))) {
+    // From the copy, which the workload can't change meanwhile.
+    baseline_.files[path] = {stamp, tree::content_of(AT_FDCWD, approved(path))};
+    has_news_ = true;
+    return;
   }
   if (!is_plain ||
       !git::is_harmless_file(path, content, [this](const Path& target) { return is_checked(target); }))
     return hold(folder, path);
   if (path.ends_with("/.git")) follow_pointers(path, content(), 0);
   passed_[path] = stamp;
+}
+
+bool Guard::is_as_saved(const Fd& folder, const std::string& path, const SavedFile& saved) const {
+  const std::string name = tree::name_in(path);
+  return saved.content ? *saved.content == tree::content_of(folder.get(), name)
+                       : tree::have_same_content(AT_FDCWD, copy_of(saved), folder.get(), name);
 }
 
 void Guard::check_config(const Fd& folder, const std::string& path, const tree::Stamp& stamp) {
@@ -99,8 +112,8 @@ void Guard::check_config(const Fd& folder, const std::string& path, const tree::
   if (passed_[path] == stamp || (saved != baseline_.files.end() && saved->second.stamp == stamp)) return;
   const std::string name = tree::name_in(path);
   const std::string text = tree::content_of(folder.get(), name);
-  const auto users =
-      git::parse_config(saved != baseline_.files.end() ? saved->second.content.value_or("") : "");
+  auto users = git::parse_config(saved != baseline_.files.end() ? saved->second.content.value_or("") : "");
+  std::ranges::move(git::read_config(approved(path)), std::back_inserter(users));
   const auto unsafe =
       git::unsafe_entries(path, text, users, [this](const Path& target) { return is_checked(target); });
   follow_pointers(path, text, 0);
@@ -151,11 +164,8 @@ void Guard::hold(const Fd& folder, const std::string& path) {
 }
 
 void Guard::put_back(const Fd& folder, const std::string& path, SavedFile& saved) {
-  if (!saved.content) {
-    failures.insert(fmt::format("{} was changed, and your version was too large to keep", path));
-    return;
-  }
-  tree::put(folder.get(), tree::name_in(path), saved.stamp.mode, *saved.content);
+  if (saved.content) tree::put(folder.get(), tree::name_in(path), saved.stamp.mode, *saved.content);
+  if (!saved.content) tree::copy(AT_FDCWD, copy_of(saved), folder.get(), tree::name_in(path));
   saved.stamp = tree::stamp_of(folder.get(), tree::name_in(path));
 }
 
@@ -166,7 +176,12 @@ void Guard::hold_removals() {
     const bool is_watched = std::ranges::any_of(
         baseline_.watched, [&](const std::string& place) { return tree::is_within(file, place); });
     const tree::Stamp now = tree::stamp_of(path);
-    if (!is_watched || (now && !now.is_folder()) || path.find("/.git/") != std::string::npos) continue;
+    // A repository that has gone takes its hooks along.
+    const std::size_t hooks = path.rfind("/hooks/");
+    const auto repository = baseline_.repositories.find(path.substr(0, hooks));
+    const bool is_hook = repository != baseline_.repositories.end() && hooks != std::string::npos;
+    const bool is_missed = is_hook ? bool(tree::stamp_of(repository->first + "/HEAD")) : is_watched;
+    if (!is_missed || (now && !now.is_folder())) continue;
     try {
       const Fd folder = tree::make_folders(tree::parent_of(path), 0777);
       tree::remove(folder.get(), tree::name_in(path));

@@ -6,6 +6,7 @@
 #include "pvisor/launcher/cli/file_advice.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/files/finished.hpp"
+#include "pvisor/launcher/guard/guard.hpp"
 #include "pvisor/launcher/guard/marking.hpp"
 #include "pvisor/launcher/held/apply.hpp"
 #include "pvisor/os/console.hpp"
@@ -150,6 +151,20 @@ Chosen leave_unnamed(Chosen& chosen, const std::vector<Path>& paths) {
   return {left.rbegin(), left.rend()};
 }
 
+/// Their guards would otherwise take these for their own workloads' work, and hold them again.
+void tell_live_runs(const held::Changes& changes, const Chosen& chosen,
+                    const std::vector<Standing>& standings) {
+  for (const held::RunFolder& other : held::run_folders()) {
+    if (other.path == changes.folder || !tree::stamp_of(other.path / "state")) continue;
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      const Change& change = *chosen[i];
+      if (change.runs_later && !change.is_folder() && change.kind != Change::Kind::removed &&
+          standings[i] != Standing::applied)
+        approve(other.path, changes.source_of(change), change.path);
+    }
+  }
+}
+
 int apply_changes(const Arguments& arguments) {
   const auto run = find_holder(arguments);
   auto changes = run ? changes_in(run->folder) : std::nullopt;
@@ -169,6 +184,7 @@ int apply_changes(const Arguments& arguments) {
     return 1;
   }
   try {
+    tell_live_runs(*changes, chosen, standings);
     held::apply(*changes, chosen, standings);
   } catch (const Error& error) {
     throw error.with_remedy("the rest is still held, and `pvisor apply` goes on from here");

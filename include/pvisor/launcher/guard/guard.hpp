@@ -12,7 +12,8 @@ namespace pvisor::launcher {
 
 struct SavedFile {
   tree::Stamp stamp;
-  std::optional<std::string> content;  ///< None if it was too large to keep.
+  std::optional<std::string> content;  ///< None if it is large, and was copied to the run's folder instead.
+  std::uint64_t copy = 0;              ///< That copy's number.
 };
 
 /// What a guard knows, in a form that outlives a launcher that is killed.
@@ -21,6 +22,8 @@ struct Baseline {
   std::vector<Path> project_folders;
   /// Files and folders in which every file runs later.
   std::set<std::string> watched;
+  /// What --writable names, which is not checked.
+  std::set<std::string> exempt;
   /// Git folders, each with its inode, by which it is known again after a rename.
   std::map<std::string, std::uint64_t> repositories;
   /// Files that lead git to its folder.
@@ -72,6 +75,7 @@ class Guard {
   void for_each_file_in(const Fd& folder, const std::string& path, const Visit& visit, unsigned depth);
 
   void check_file(const Fd& folder, const std::string& path, const tree::Stamp& stamp);
+  bool is_as_saved(const Fd& folder, const std::string& path, const SavedFile& saved) const;
   void check_config(const Fd& folder, const std::string& path, const tree::Stamp& stamp);
   void follow_pointers(const std::string& path, const std::string& content, std::int64_t trusted_before_ns);
   void hold(const Fd& folder, const std::string& path);
@@ -83,6 +87,10 @@ class Guard {
     return plan_.access_at(path) == control::FileAccess::in_place;
   }
   bool is_checked(const Path& path) const;
+  std::string copy_of(const SavedFile& saved) const {
+    return folder_.native() + "/saved/" + std::to_string(saved.copy);
+  }
+  std::string approved(const std::string& path) const { return folder_.native() + "/approved" + path; }
   std::string moved(const std::string& path) const { return folder_.native() + "/moved" + path; }
 
   Baseline& baseline_;
@@ -90,9 +98,12 @@ class Guard {
   Path folder_;
   bool is_last_ = false;
   bool has_news_ = false;
-  std::int64_t room_ = 64 << 20;               // For the user's versions.
+  std::int64_t room_ = 1 << 20;                // For the user's versions in memory.
   std::map<std::string, tree::Stamp> passed_;  // Found harmless.
 };
+
+/// Tells the guard of the run in `folder` that the user is about to put `source` at `path`.
+void approve(const Path& folder, const std::string& source, const std::string& path);
 
 /// Whether the path is at or below `place`, and is no listed exception.
 bool lies_in_run_later(const std::string& path, const std::string& place);
