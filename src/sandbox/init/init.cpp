@@ -19,6 +19,19 @@ namespace pvisor::sandbox {
 using control::Isolation;
 using control::SandboxKind;
 
+namespace {
+
+/// Runs share /tmp, where programs such as Java name files by their process id. Not every kernel lets us.
+void scatter_process_ids() {
+  std::uint32_t random = 0;
+  const auto most = parse_number(trim(read_file_if_any("/proc/sys/kernel/pid_max"))).value_or(32768);
+  const Fd last(open("/proc/sys/kernel/ns_last_pid", O_WRONLY | O_CLOEXEC));
+  if (last && getentropy(&random, sizeof random) == 0)
+    write_all(last.get(), std::to_string(1 + random % (most - 1)));
+}
+
+}  // namespace
+
 Init::Init(Reactor& reactor, Channel& launcher, Message request)
     : reactor_(reactor),
       launcher_(launcher),
@@ -66,6 +79,7 @@ void Init::prepare() {
 }
 
 std::vector<Fd> Init::build_namespaces() {
+  scatter_process_ids();
   failing_as(ErrorCode::no_namespaces, [] {
     mount_system_view();
     bring_up_loopback();
