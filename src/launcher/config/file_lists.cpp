@@ -1,6 +1,7 @@
 #include "pvisor/launcher/config/file_lists.hpp"
 
 #include <fnmatch.h>
+#include <pwd.h>
 #include <unistd.h>
 
 #include "document.hpp"
@@ -64,10 +65,20 @@ void add_from_variable(const std::string& variable, std::string_view rest, std::
   }
 }
 
+/// ssh and Java go by the account's home, whatever $HOME says. Empty if they agree.
+std::string other_home() {
+  const passwd* user = getpwuid(getuid());
+  std::error_code unknown;
+  const bool differs = user != nullptr && access(user->pw_dir, X_OK) == 0 &&
+                       !std::filesystem::equivalent(user->pw_dir, places::home(), unknown);
+  return differs && user->pw_dir != std::string_view("/") ? user->pw_dir : "";
+}
+
 }  // namespace
 
 std::vector<Path> FileLists::expand(const Strings& listed) const {
   const std::string home = places::home();
+  static const std::string accounts_home = other_home();
   std::vector<Path> paths;
   for (const std::string& path : listed) {
     const std::size_t slash = std::min(path.find('/'), path.size());
@@ -76,6 +87,8 @@ std::vector<Path> FileLists::expand(const Strings& listed) const {
     } else if (const std::size_t user = path.find("$UID"); user != std::string::npos) {
       paths.emplace_back(std::string(path).replace(user, 4, std::to_string(getuid())));
     } else {
+      if (path.starts_with('~') && !accounts_home.empty())
+        paths.emplace_back(accounts_home + path.substr(slash));
       paths.emplace_back(path.starts_with('~') ? home + path.substr(slash) : path);
     }
     for (const auto& [variable, usual] : moved_by) {

@@ -24,7 +24,9 @@ void FilePlanner::add_secrets() {
   }
   shown_.insert(shown_.end(), revealed_.begin(), revealed_.end());
   for (const Path& path : lists_.expand(lists_.secrets)) conceal(path);
-  for (const Path& path : find_ssh_keys()) conceal(path);
+  for (const Path& folder : lists_.expand({"~/.ssh"})) {
+    for (const Path& path : find_ssh_keys(folder)) conceal(path);
+  }
   for (const Path& path : lists_.expand(lists_.mixed)) strip_tokens(path);
   // A disk shows every file on it.
   for (const tree::Entry& entry : tree::list(tree::open_folder("/dev"))) {
@@ -78,6 +80,7 @@ void FilePlanner::strip_tokens(const Path& path) {
   if (!S_ISREG(resolve(path).stamp.mode) || stays_visible(real) || plan_.replaced.contains(real)) return;
   const std::string content = read_small_file(real, 16 << 20);
   std::string stripped = without_secrets(path, content);
+  if (content.empty() && resolve(path).stamp.size > 0) return conceal(path);  // It is too large to read.
   if (stripped == content) return;
   if (renderer_.tool == Tool::landlock || renderer_.view == View::shared_only) {
     out_.copies[path] = std::move(stripped);

@@ -109,7 +109,7 @@ PlannedFiles plan_files(const FileRequest& request, const Renderer& renderer) {
 }
 
 Path place_of(const Preset& preset, const SignInFile& sign_in) {
-  const Path usual = file_lists().expand({sign_in.file}).front();
+  const Path usual = places::home() / sign_in.file.substr(2);
   const auto folder = places::variable(preset.folder_variable.c_str());
   return folder ? std::filesystem::absolute(*folder) / usual.filename() : usual;
 }

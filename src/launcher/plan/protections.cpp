@@ -115,7 +115,11 @@ void FilePlanner::add_project_files() {
   }
   if (!request_.project || mode_ == FileMode::open) return;
   const git::Project& project = *request_.project;
-  for (const std::string& name : lists_.in_project) guard_later(project.root / name);
+  for (const std::string& name : lists_.in_project) {
+    guard_later(project.root / name);
+    if (request_.workspace != project.root)
+      guard_later(request_.workspace / name);  // An agent reads these too.
+  }
   for (const std::string& name : lists_.in_project_except) {
     if (tree::stamp_of(project.root / name).is_folder() &&
         resolve(project.root / name).path == project.root / name && is_in_place(project.root) &&

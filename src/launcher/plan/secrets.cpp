@@ -36,6 +36,17 @@ void drop_url_passwords(std::string& text) {
   }
 }
 
+/// A proxy may be written with no scheme.
+void drop_proxy_password(std::string& line) {
+  const std::size_t at = line.rfind('@');
+  const std::size_t key = lowercase(line).find("proxy");
+  const std::size_t value = key < at && at != std::string::npos
+                                ? line.find_first_not_of(" \t=:\"'", line.find_first_of(" \t=:", key))
+                                : at;
+  if (value < at && line.find(':', value) < at && line.find("${") == std::string::npos)
+    line.erase(value, at + 1 - value);
+}
+
 bool drop_json_secrets(Json& json) {
   bool dropped = false;
   for (auto item = json.begin(); json.is_structured() && item != json.end();) {
@@ -60,8 +71,7 @@ bool is_secret_variable(const std::string& name) {
          !matches_any(file_lists().harmless_variables, name);
 }
 
-std::vector<Path> find_ssh_keys() {
-  const Path folder = places::home() / ".ssh";
+std::vector<Path> find_ssh_keys(const Path& folder) {
   std::vector<Path> files = expand_glob(folder / "**/*");
   const std::string config = read_small_file(folder / "config");
   for (const std::string_view line : split(config, "\r\n")) {
@@ -70,7 +80,7 @@ std::vector<Path> find_ssh_keys() {
     const auto unquoted =
         split(trim(line.substr(static_cast<std::size_t>(words[1].data() - line.data()))), "\"");
     if (!unquoted.empty())
-      files.push_back(places::home() / unquoted[0].substr(unquoted[0].starts_with("~/") ? 2 : 0));
+      files.push_back(folder.parent_path() / unquoted[0].substr(unquoted[0].starts_with("~/") ? 2 : 0));
   }
   std::erase_if(files, [](const Path& file) {
     const std::string text = read_small_file(file, 32768);
@@ -93,6 +103,7 @@ std::string without_secrets(const Path& name, const std::string& content) {
       rest.remove_prefix(line.size());
       std::string shown(line);
       drop_url_passwords(shown);
+      drop_proxy_password(shown);
       if (!holds_secret(trim(shown))) text += shown;
     }
   }

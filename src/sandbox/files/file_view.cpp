@@ -31,6 +31,7 @@ FileView::FileView(control::FilePlan plan) : plan_(std::move(plan)), host_(locat
   attach(staging_dir_, host_);
   write_file(path_of(staging_dir_) / "unreadable", "", 0);
   fs::create_directory(path_of(staging_dir_) / "empty");
+  forget_what_has_gone();
   for (const control::Overlay& overlay : plan_.overlays) {
     const Path place = path_of(staging_dir_) / std::to_string(++files_made_);
     overlays_[overlay.root] = mount_overlay(plan_, overlay, on_host(overlay.root), place);
@@ -52,6 +53,20 @@ FileView::FileView(control::FilePlan plan) : plan_(std::move(plan)), host_(locat
   });
   for (const auto& [path, content] : plan_.replaced) replace(path, content);
   for (const Path& name : plan_.pinned) pin(name);
+}
+
+/// A copied folder such as /tmp has a rule for each entry, and its entries come and go.
+void FileView::forget_what_has_gone() {
+  std::set<Path> copied;
+  for (const control::Overlay& overlay : plan_.overlays) {
+    if (overlay.is_copied) copied.insert(overlay.root);
+  }
+  const auto has_gone = [&](const Path& path) {
+    return copied.contains(path.parent_path()) && !tree::stamp_of(path);
+  };
+  std::erase_if(plan_.rules,
+                [&](const auto& rule) { return rule.second != FileAccess::cached && has_gone(rule.first); });
+  std::erase_if(plan_.overlays, [&](const control::Overlay& overlay) { return has_gone(overlay.root); });
 }
 
 /// A link that is there now may be the work of another run.

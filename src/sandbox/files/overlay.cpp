@@ -55,7 +55,8 @@ void copy_top_level(const control::FilePlan& plan, const Path& root, const Fd& r
     if (entry.type == DT_DIR) {
       mkdirat(copy.get(), entry.name.c_str(), 0700);
     } else if (is_overlaid(plan.access_at(root / entry.name)) && !plan.masked.contains(root / entry.name)) {
-      tree::copy(folder.get(), entry.name, copy.get(), entry.name);
+      if (tree::stamp_of(folder.get(), entry.name))
+        tree::copy(folder.get(), entry.name, copy.get(), entry.name);
     } else {
       write_file(top / entry.name, "");
     }

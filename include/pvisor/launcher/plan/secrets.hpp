@@ -9,8 +9,8 @@
 namespace pvisor::launcher {
 
 bool is_secret_variable(const std::string& name);
-/// Those in ~/.ssh under any name, and those that its config names.
-std::vector<Path> find_ssh_keys();
+/// Those in a .ssh folder under any name, and those that its config names.
+std::vector<Path> find_ssh_keys(const Path& folder);
 /// A file of settings with its tokens and passwords left out. Its name tells its format.
 std::string without_secrets(const Path& name, const std::string& content);
 

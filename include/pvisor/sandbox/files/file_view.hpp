@@ -29,6 +29,7 @@ class FileView {
   void cover(const Path& path, const Path& source);
 
  private:
+  void forget_what_has_gone();
   void render(const Path& path, control::FileAccess access);
   void pin(const Path& name);
   void hide(const Path& path);
