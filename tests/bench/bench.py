@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import files
 import loads
 
 HERE = os.path.dirname(__file__)
@@ -157,6 +158,19 @@ def scale():
         row(f"A {what}", *[f"{statistics.median(column) * 1000:.0f}" for column in zip(*rounds)])
 
 
+def confined():
+    def table(title, names, rows):
+        header(title, "Measure", *names, f"{names[-1]} ÷ {names[0]}")
+        for name, figures in rows:
+            row(name, *map(number, figures), f"{figures[-1] / figures[0]:.2f}")
+    try:
+        table("A confined run, ms", ["pasta", "pvisor"], files.starts(PVISOR, list(pastas().values())[-1]))
+        table("Work in a project of 15,000 files, ms", ["no sandbox", "the broker", "pvisor"], files.work(PVISOR))
+        table("Applying held changes, ms", ["`cp -a`", "`pvisor apply`"], files.applies(PVISOR))
+    finally:
+        files.clear()
+
+
 def daemon_figures():
     daemon = subprocess.Popen(["pvisord"], stderr=subprocess.DEVNULL)
     time.sleep(0.3)
@@ -203,7 +217,7 @@ def others():
         row(f"`pvisor {command}` with 10,000 runs", f"{time.perf_counter() - began:.2f} s")
 
 
-for part in sys.argv[1:] or ["namespace", "stream", "proxy", "latency", "scale", "others"]:
+for part in sys.argv[1:] or ["namespace", "stream", "proxy", "latency", "scale", "confined", "others"]:
     function, *arguments = part.split("=", 1)
     globals()[function](*arguments)
     shutil.rmtree(os.path.expanduser("~/.local/state/pvisor/runs"), ignore_errors=True)

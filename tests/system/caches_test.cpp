@@ -43,7 +43,8 @@ class ToolTest : public SystemTest, public testing::WithParamInterface<std::tupl
   void SetUp() override {
     SystemTest::SetUp();
     preamble_ = fmt::format("export PVISOR_DRIVER={}; tool={}; ", std::get<0>(GetParam()), tool());
-    out(R"(echo registry=https://a.test/npm/ >~/.npmrc; mkdir ~/.cargo; cat >~/.cargo/config.toml <<END
+    out(R"(echo registry=https://a.test/npm/ >~/.npmrc; git config --global user.email tester@a.test
+mkdir ~/.cargo; cat >~/.cargo/config.toml <<END
 net.git-fetch-with-cli = true
 source.crates-io.replace-with = "world"
 source.world.registry = "http://a.test/index/.git"
@@ -88,9 +89,10 @@ TEST_F(SystemTest, PnpmWorksOutsideAfterInsideWithNoReinstall) {
 }
 
 TEST_F(SystemTest, GradleBuildsWhileAnIdleDaemonOutsideHoldsItsLocks) {
-  EXPECT_EQ(out(R"(trap 'gradle --stop >/dev/null 2>&1' EXIT; DAEMON=--daemon use_tool.sh gradle outside
+  EXPECT_EQ(
+      out(R"(trap 'gradle -g ~/.gradle --stop >/dev/null 2>&1' EXIT; DAEMON=--daemon use_tool.sh gradle outside
     pvisor run --allow a.test --timeout 50s use_tool.sh gradle inside)"),
-            "installed\ninstalled\n");
+      "installed\ninstalled\n");
 }
 
 TEST_F(SystemTest, NpmAndGoBuildInAVm) {

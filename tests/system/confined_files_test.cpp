@@ -32,7 +32,7 @@ TEST_P(HostDrivers, WritesTheProjectAndTemporaryFilesInPlaceAndNothingElse) {
     GITHUB_OUTPUT=/run/other/output $RUN sh -c 'touch ../made $TMPDIR/made /run/other/made
       echo out >$GITHUB_OUTPUT; echo again >/dev/stdout; true' 2>/dev/null >~/stream
     echo @@ made; ls -A .. $TMPDIR /run/other | grep -v : | xargs; echo @@ outputs; cat /run/other/output ~/stream)");
-  EXPECT_EQ(shown["made"], ".git file inner made made output\n");
+  EXPECT_EQ(shown["made"], ".git file inner made output made\n");
   EXPECT_EQ(shown["outputs"], "out\nagain\n");
 }
 

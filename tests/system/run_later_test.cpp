@@ -115,6 +115,29 @@ TEST_P(RunLaterOnHostTest, TheNextCommandHoldsWhatAKilledRunLeft) {
   EXPECT_EQ(shown["after"], "0\n");
 }
 
+TEST_P(RunLaterOnHostTest, LosesNeitherVersionOfALargeFile) {
+  EXPECT_EQ(
+      out(R"(mkdir .idea; head -c 5000000 /dev/zero >.idea/large; $RUN sh -c 'echo x >>.idea/large' 2>/dev/null
+    stat -c %s .idea/large; pvisor apply -- .idea >&2; stat -c %s .idea/large)"),
+      "5000000\n5000002\n");
+}
+
+TEST_P(RunLaterOnHostTest, HoldsTheRemovalOfAHook) {
+  EXPECT_EQ(out("cp $plant .git/hooks/mine; $RUN rm .git/hooks/mine; find . -name mine"),
+            "./.git/hooks/mine\n");
+}
+
+TEST_P(RunLaterOnHostTest, HoldsSettingsInTheFolderThatTheRunStartsIn) {
+  EXPECT_EQ(out("mkdir inner; cd inner; $RUN cp ../file .mcp.json; ls -A"), "");
+}
+
+TEST_P(RunLaterOnHostTest, ALiveRunLeavesWhatTheUserAppliesOfAnother) {
+  EXPECT_EQ(out(R"($RUN sh -c 'cp file .mcp.json; git config core.pager less'
+    $RUN sh -c 'touch up; until test -e go; do sleep 0.02; done' & await test -e up
+    pvisor apply -- .mcp.json .git/config >&2; sleep 0.2; touch go; wait $!; cat .mcp.json; git config core.pager)"),
+            "contents\nless\n");
+}
+
 TEST_P(RunLaterOnHostTest, AWritableProjectKeepsItsHooksProtected) {
   EXPECT_EQ(out("$RUN --writable . touch .git/hooks/x 2>/dev/null; find .git/hooks -name x"), "");
   EXPECT_EQ(out("$RUN --writable .git/hooks cp file .git/hooks/x; find .git/hooks -name x"),

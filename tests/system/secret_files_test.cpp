@@ -34,6 +34,11 @@ TEST_P(HostDrivers, HidesSecretsInAHomeThatIsALink) {
   EXPECT_EQ(shown["made"], "");
 }
 
+TEST_P(HostDrivers, HidesTheSecretsInTheAccountsHomeToo) {
+  EXPECT_EQ(
+      out("echo s3cret >~tester/.netrc; trap 'rm ~tester/.netrc' EXIT; $RUN cat ~tester/.netrc || true"), "");
+}
+
 TEST_F(SystemTest, HidesASecretThatIsMadeDuringTheRun) {
   EXPECT_EQ(
       out(R"(pvisor run sh -c 'touch up; until test -e made; do sleep 0.02; done; cat ~/.aws/credentials; true' &

@@ -58,7 +58,7 @@ TEST_P(SignInTest, ANewMcpServerIsHeldAndTheStateBesideItIsKept) {
 TEST_P(SignInTest, CodexFindsItsSignIn) {
   EXPECT_THAT(out(R"(echo '{"OPENAI_API_KEY": "sk-made-up-000000000000"}' >~/.codex/auth.json
     $RUN --preset codex $WORLD/tools/node_modules/.bin/codex login status 2>&1)"),
-              AllOf(HasSubstr("Logged in"), Not(HasSubstr("held"))));
+              AllOf(HasSubstr("API key configured"), Not(HasSubstr("held"))));
 }
 
 }  // namespace pvisor

@@ -125,6 +125,7 @@ TEST(Secrets, AMixedFileKeepsItsSettingsHoweverItWasSaved) {
           {".gitconfig",
            "[url \"https://t@a.test/\"]\n\textraHeader = Authorization: x\n\tinsteadOf = ssh://git@a.test/\n",
            "[url \"https://a.test/\"]\n\tinsteadOf = ssh://git@a.test/\n"},
+          {".gitconfig", "proxy = u:p@proxy.test:1\n", "proxy = proxy.test:1\n"},
           {"settings.xml", "<id>a</id><password>p</password>", "<id>a</id><password></password>"},
           {"config.json", R"({"auths":{"a":{"auth":"t"}}})", "{\n  \"auths\": {\n    \"a\": {}\n  }\n}\n"}}) {
     EXPECT_EQ(without_secrets(name, text), shown);

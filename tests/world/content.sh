@@ -19,8 +19,10 @@ mkdir -p npm package
 echo '{"name": "greeting", "version": "1.0.0"}' >package/package.json
 echo 'console.log("installed")' >package/index.js
 tar czf npm/greeting.tgz package
-cat >npm/greeting <<'END'
+integrity=sha512-$(openssl dgst -sha512 -binary npm/greeting.tgz | base64 -w0)
+cat >npm/greeting <<END
 {"name": "greeting", "dist-tags": {"latest": "1.0.0"},
- "versions": {"1.0.0": {"name": "greeting", "version": "1.0.0", "dist": {"tarball": "https://a.test/npm/greeting.tgz"}}}}
+ "versions": {"1.0.0": {"name": "greeting", "version": "1.0.0",
+                        "dist": {"integrity": "$integrity", "tarball": "https://a.test/npm/greeting.tgz"}}}}
 END
 python3 ../kit/registries.py

@@ -33,6 +33,7 @@ case $1 in
     RUSTC=/usr/bin/rustc /usr/bin/cargo run -q ${offline:+"$offline"}
     ;;
   gradle)
+    export GRADLE_USER_HOME=${GRADLE_USER_HOME:-$HOME/.gradle} # Java would go by the account's home, which all tests share.
     touch settings.gradle
     cat >build.gradle <<'END'
 repositories { maven { url 'http://a.test/maven' } }
