@@ -44,6 +44,9 @@ std::pair<Fd, std::string> folder_and_name(const SystemCall& call, int start, co
 }
 
 void copy_up_if_folder(const SystemCall& call, int start, const std::string& path) {
+  // Most renames are of files, and this tells so in one step.
+  if (const tree::Stamp stamp = tree::stamp_of(call.path_from_here(path, start)); stamp && !stamp.is_folder())
+    return;
   const auto [folder, name] = folder_and_name(call, start, path);
   struct statfs filesystem {};
   if (fstatfs(folder.get(), &filesystem) < 0 || filesystem.f_type != OVERLAYFS_SUPER_MAGIC ||

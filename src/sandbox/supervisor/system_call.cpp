@@ -62,12 +62,17 @@ std::optional<std::string> SystemCall::read_string(std::size_t index) const {
   return std::nullopt;
 }
 
+std::string SystemCall::path_from_here(const std::string& path, int folder) const {
+  if (path.starts_with('/')) return fmt::format("/proc/{}/root{}", thread(), path);
+  return fmt::format("/proc/{}/{}{}{}", thread(), folder == AT_FDCWD ? "cwd" : "fd/" + std::to_string(folder),
+                     path.empty() ? "" : "/", path);
+}
+
 Fd SystemCall::find(const std::string& path, int folder, int flags) const {
   if (constexpr std::string_view own = "/proc/self/"; path.starts_with(own))
     return Fd(open(proc(path.substr(own.size())).c_str(), O_PATH | O_CLOEXEC | flags));
   const bool absolute = path.starts_with('/');
-  const std::string from = absolute ? "root" : (folder == AT_FDCWD ? "cwd" : "fd/" + std::to_string(folder));
-  Fd start(open(proc(from).c_str(), O_PATH | O_CLOEXEC));
+  Fd start(open(path_from_here(absolute ? "/" : "", folder).c_str(), O_PATH | O_CLOEXEC));
   if (!start && errno == ENOENT) errno = EBADF;
   if (!start || path.empty()) return start;
   return locate(path, absolute ? RESOLVE_IN_ROOT : 0U, start.get(), flags);

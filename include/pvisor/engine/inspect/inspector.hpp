@@ -29,8 +29,6 @@ class NameReader;
 /// refusal, so a server never has the whole of a hello or head that was refused.
 class Inspector {
  public:
-  /// No hello or head may be larger.
-
   explicit Inspector(ClaimJudge judge);
   ~Inspector();
 

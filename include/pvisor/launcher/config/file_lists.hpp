@@ -33,7 +33,8 @@ struct FileLists {
   Strings safe_git_keys;
   Strings startup;
 
-  /// The places that listed paths stand for, under the caller's environment. For each, the one in use is last.
+  /// The places that listed paths stand for, under the caller's environment. For each, the one in use is
+  /// last.
   std::vector<Path> expand(const Strings& listed) const;
 };
 

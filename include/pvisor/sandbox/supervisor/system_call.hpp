@@ -41,6 +41,8 @@ class SystemCall {
   bool write(std::uint64_t to, const void* from, std::size_t size) const;
   /// The string that an argument points to. Nothing if it can't be read, or is longer than a path.
   std::optional<std::string> read_string(std::size_t index) const;
+  /// The same file for us, unless an absolute link is on the way.
+  std::string path_from_here(const std::string& path, int folder) const;
   /// Opens a path as the caller sees it from its descriptor `folder`, with O_PATH. "" is `folder` itself.
   Fd find(const std::string& path, int folder = AT_FDCWD, int flags = 0) const;
   /// The address in the second and third arguments.
