@@ -34,30 +34,35 @@ def starts(pvisor, pasta):
         return (float(output) - started) * 1000
     for project, count in (("small", 100), ("large", 100_000)):
         os.makedirs(f"{FOLDER}/home/{project}")
-        for command in (make(".", count), make(f"../{project}-documents", count), pvisor + make("../.npm", count), ["sync"]):
+        for command in (make(".", count), make(f"../{project}-documents", count),
+                        pvisor + make("../.npm", count), ["sync"]):
             run(command, project)
         contenders = (pasta, pvisor)
         yield (f"Start, with {count:,} files in each of home, the project and its caches",
                medians(21, [lambda each=each: to_first_output(each, project) for each in contenders]))
-        yield "Start and exit, likewise", medians(21, [lambda each=each: run(each + ["true"], project)[0] for each in contenders])
+        yield ("Start and exit, likewise",
+               medians(21, [lambda each=each: run(each + ["true"], project)[0] for each in contenders]))
 
 
 def work(pvisor):
     """Timed inside, and so without the start."""
     os.makedirs(f"{FOLDER}/home/work")
     run(make("src", 15_000), "work")
-    run(["sh", "-c", "git init -q; git add .; git -c user.name=a -c user.email=a@a.test -c gc.auto=0 commit -qm a; tar cf all.tar src"], "work")
+    run(["sh", "-c", "git init -q; git add .; git -c user.name=a -c user.email=a@a.test -c gc.auto=0 commit -qm a; "
+                     "tar cf all.tar src"], "work")
     for name, script in {"`git status`, 20 times": "for i in $(seq 20); do git status -s; done",
                          "`grep -r`, 5 times": "for i in $(seq 5); do grep -rc x src; done",
                          "Unpack and remove": "mkdir x; tar xf all.tar -C x; rm -r x",
-                         "Rename 15,000 files, and back": "python3 -c \"import glob, os\nfor f in glob.glob('src/*/*/*'): "
+                         "Rename 15,000 files, and back": "python3 -c \"import glob, os\n"
+                                                          "for f in glob.glob('src/*/*/*'): "
                                                           "os.rename(f, f + '~'); os.rename(f + '~', f)\""}.items():
         timed = ["bash", "-c", f"a=$EPOCHREALTIME; ({script}) >/dev/null; echo $a $EPOCHREALTIME"]
 
         def inside(behind):
             began, ended = map(float, run(behind + timed, "work")[2].split())
             return (ended - began) * 1000
-        yield name, medians(7, [lambda each=each: inside(each) for each in ([], ["env", "PVISOR_DRIVER=seccomp"] + pvisor, pvisor)])
+        contenders = ([], ["env", "PVISOR_DRIVER=seccomp"] + pvisor, pvisor)
+        yield name, medians(7, [lambda each=each: inside(each) for each in contenders])
 
 
 def applies(pvisor):

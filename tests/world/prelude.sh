@@ -48,5 +48,6 @@ engine() { pgrep -x pvisord -P "${1:-0}" || pgrep -n -P "$daemon" || echo "$daem
 # The file $1 in /proc, of the daemon and of each of its runs' engines.
 daemon_files() { for pid in "$daemon" $(pgrep -P "$daemon"); do echo "/proc/$pid/$1"; done; }
 daemon_descriptors() { daemon_files fd | xargs -I{} find {} -mindepth 1 | wc -l; }
-daemon_kilobytes() { daemon_files smaps_rollup | xargs awk '/^Pss_Anon:/ {n += $2} END {print n}'; }
-daemon_peak_kilobytes() { daemon_files status | xargs awk '/^VmHWM:/ {n += $2} END {print n}'; }
+daemon_sum() { daemon_files "$1" | xargs cat | awk -v name="$2:" '$1 == name {n += $2} END {print n}'; }
+daemon_kilobytes() { daemon_sum smaps_rollup Pss_Anon; }
+daemon_peak_kilobytes() { daemon_sum status VmHWM; }

@@ -58,10 +58,11 @@ void enter() {
   make_namespaces();
   check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "detach the world's mounts");
   go_on_below_init();
-  const Output built = output_of(
-      {"bash", PVISOR_SOURCE_DIR "/tests/world/build.sh"},
-      {"PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "WORLD=" + name, "SOURCE=" PVISOR_SOURCE_DIR,
-       "BUILD=" PVISOR_BUILD_DIR, "PROGRAMS=" + places::variable("PVISOR_TEST_PROGRAMS").value_or("")});
+  const Output built =
+      output_of({"bash", PVISOR_SOURCE_DIR "/tests/world/build.sh"},
+                {"PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "WORLD=" + name,
+                 std::string("SOURCE=") + PVISOR_SOURCE_DIR, std::string("BUILD=") + PVISOR_BUILD_DIR,
+                 "PROGRAMS=" + places::variable("PVISOR_TEST_PROGRAMS").value_or("")});
   if (built.exit_code != 0) fail("the test world could not be built: {}", built.text);
 }
 

@@ -45,7 +45,8 @@ Strings hidden_from_user(const record::Files& files) {
   std::erase_if(hidden,
                 [&](const std::string& path) { return contains(own, path) || path.starts_with("/dev/"); });
   // A history is rarely why a program fails.
-  std::ranges::stable_partition(hidden, [](const std::string& path) { return !path.ends_with("history"); });
+  std::stable_partition(hidden.begin(), hidden.end(),
+                        [](const std::string& path) { return !path.ends_with("history"); });
   return hidden;
 }
 

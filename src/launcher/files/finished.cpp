@@ -50,8 +50,9 @@ std::vector<held::RunFolder> settle_killed_runs() {
 void announce_held(const held::Changes& changes, std::string_view run_id) {
   constexpr std::size_t most_named = 5;
   std::vector<const held::Change*> named = held::worth_naming(held::select(changes, {}));
-  const auto others = std::ranges::stable_partition(named, &held::Change::runs_later);
-  const auto later = static_cast<std::size_t>(others.begin() - named.begin());
+  const auto others =
+      std::stable_partition(named.begin(), named.end(), std::mem_fn(&held::Change::runs_later));
+  const auto later = static_cast<std::size_t>(others - named.begin());
   Strings paths;
   for (const held::Change* change : std::span(named).first(std::min(named.size(), most_named)))
     paths.push_back(changes.display(*change));

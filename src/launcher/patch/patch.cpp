@@ -18,9 +18,9 @@ constexpr std::int64_t largest_in_patch = 128 << 20;
 /// As a C string, if it has more than plain characters.
 std::string quoted_path(const std::string& path) {
   std::string text;
-  for (const unsigned char c : path) {
+  for (const char c : path) {
     if (c == '"' || c == '\\') text += '\\';
-    text += c < ' ' || c > '~' ? fmt::format("\\{:03o}", c) : std::string(1, static_cast<char>(c));
+    text += c < ' ' || c > '~' ? fmt::format("\\{:03o}", static_cast<unsigned char>(c)) : std::string(1, c);
   }
   return text == path ? path : '"' + text + '"';
 }

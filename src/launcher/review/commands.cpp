@@ -1,6 +1,6 @@
 #include "pvisor/launcher/review/commands.hpp"
 
-#include <ranges>
+#include <boost/range/adaptor/reversed.hpp>
 
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/cli/file_advice.hpp"
@@ -134,7 +134,7 @@ Chosen leave_unnamed(Chosen& chosen, const std::vector<Path>& paths) {
   Chosen left;
   Chosen kept;
   // Backwards, so that a folder is met after what it holds.
-  for (const Change* change : chosen | std::views::reverse) {
+  for (const Change* change : boost::adaptors::reverse(chosen)) {
     const bool makes_way =
         !kept.empty() && tree::is_within(kept.back()->path, change->path) &&
         kept.back()->kind != Change::Kind::removed &&

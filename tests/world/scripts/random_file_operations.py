@@ -48,7 +48,8 @@ def change_once(chance, text):
             os.access(path, os.W_OK) for path in entries(old) if path in folders) else None,
         lambda: os.symlink(chance.choice(NAMES + ["..", "/nowhere"]), new), lambda: os.mkfifo(new),
         lambda: os.path.islink(old) or os.chmod(old, mode)], [6, 5, 3, 1, 4, 2, 1, 1, 0.3, 2])[0]
-    with contextlib.suppress(FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError):
+    with contextlib.suppress(FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError,
+                             PermissionError):
         try:
             operation()
         except OSError as error:
