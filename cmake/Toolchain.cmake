@@ -19,7 +19,8 @@ if(MOLD)
   add_link_options(-fuse-ld=mold)
 endif()
 if(PVISOR_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  # The vptr check makes a pipe, which the engine's seccomp filter refuses.
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
