@@ -21,10 +21,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelRoute, models, provider, upstream, allow
 
 namespace pvisor::control {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Secret, name, value, placeholder, hosts, in_header, query_keys,
+                                   allows_other_credentials, authorizes_below, authorization)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SecretValue, index, value)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trust, certificate, java_store)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, version, network)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Question, id, target, once)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, run_id, policy, limits, answers, resolver, parents, mtu, ask,
-                                   pcap, token, routes, capture_level, authorities)
+                                   pcap, token, routes, capture_level, authorities, secrets,
+                                   captures_direct_calls)
 
 Greeting Greeting::own() { return {.network = std::filesystem::read_symlink("/proc/self/ns/net")}; }
 
@@ -48,6 +53,8 @@ Body decode(std::string_view text) try {
 PVISOR_MESSAGE_BODY(Greeting);
 PVISOR_MESSAGE_BODY(RunSpec);
 PVISOR_MESSAGE_BODY(Question);
+PVISOR_MESSAGE_BODY(SecretValue);
+PVISOR_MESSAGE_BODY(Trust);
 PVISOR_MESSAGE_BODY(policy::Policy);
 PVISOR_MESSAGE_BODY(ResolverSettings);
 PVISOR_MESSAGE_BODY(record::Metrics);

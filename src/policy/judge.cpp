@@ -49,7 +49,7 @@ Verdict Judge::IndexedLayer::refuse(Reason reason, const Rule* rule) const {
 
 const Rule* Judge::IndexedLayer::deny_rule(const Destination& destination) const {
   for (const Rule* rule : deny.matching(destination.host)) {
-    if (rule->covers(destination.port) && rule->denies(destination.transport)) return rule;
+    if (!rule->request && rule->covers(destination.port) && rule->denies(destination.transport)) return rule;
   }
   return nullptr;
 }
@@ -94,6 +94,15 @@ void Judge::replace(Policy policy) {
   layers_.reserve(1 + policy_.layers.size());
   layers_.emplace_back(policy_.run);
   for (const Layer& layer : policy_.layers) layers_.emplace_back(layer);
+  terminated_.emplace(policy_.terminated);
+  request_rules_.clear();
+  for (const IndexedLayer& layer : layers_) {
+    for (const auto* rules : {&layer.layer.allow, &layer.layer.deny}) {
+      for (const Rule& rule : *rules) {
+        if (rule.request) request_rules_.push_back(&rule);
+      }
+    }
+  }
 }
 
 std::optional<Verdict> Judge::explicit_denial(const Destination& destination) const {
@@ -117,7 +126,8 @@ std::optional<Verdict> Judge::denial_of_any_name(const Destination& destination)
 
 bool Judge::admits_search_name(const Host& name) const {
   return std::ranges::all_of(layers_,
-                             [&](const IndexedLayer& layer) { return layer.deny.matching(name).empty(); });
+                             [&](const IndexedLayer& layer) { return layer.deny.matching(name).empty(); }) &&
+         std::ranges::none_of(request_rules_, [&](const Rule* rule) { return rule->host.matches(name); });
 }
 
 std::optional<Destination> Judge::host_loopback(std::uint16_t port, Transport transport) const {
@@ -138,6 +148,7 @@ std::vector<std::uint16_t> Judge::host_loopback_ports() const {
 Verdict Judge::admit(const Destination& destination, const Rule* grant) const {
   if (policy_.run.mode == Mode::deny) return {Reason::no_network, "policy deny"};
   if (auto denial = explicit_denial(destination)) return *denial;
+  if (auto denial = denial_of_bypass(destination)) return *denial;
   const IpAddress* literal = destination.host.address();
   if (literal != nullptr && classify(*literal, {}) == AddressClass::forbidden)
     return {Reason::forbidden_address};
@@ -179,12 +190,15 @@ Verdict Judge::admit_name_in_flow(AllowedFlow& flow, const std::optional<Host>& 
                                   std::optional<std::uint16_t> tunnel_port) const {
   if (!host) {
     flow.has_unknown_names = true;
-    if (!flow.by_address_rule) return {Reason::name_mismatch};
+    const bool could_go_around = std::ranges::any_of(
+        request_rules_, [&](const Rule* rule) { return rule->covers(flow.destination.port); });
+    if (!flow.by_address_rule || could_go_around) return {Reason::name_mismatch};
     return denial_of_any_name(flow.destination) ? Verdict{Reason::name_mismatch} : Verdict{};
   }
   if (!tunnel_port && *host == flow.destination.host) return {};
   const Destination named{*host, tunnel_port.value_or(flow.destination.port)};
   if (auto denial = explicit_denial(named)) return as_mismatch(std::move(*denial));
+  if (has_request_rules(named)) return {Reason::name_mismatch};
   if (!flow.by_address_rule && (tunnel_port || !is_same_server(flow, *host))) {
     if (Verdict verdict = admit(named); !verdict.allowed()) return as_mismatch(std::move(verdict));
   }
@@ -198,8 +212,10 @@ Verdict Judge::admit_name_in_flow(AllowedFlow& flow, const std::optional<Host>& 
 Screening Judge::reconsider(const AllowedFlow& flow) const {
   const Destination& destination = flow.destination;
   if (auto denial = explicit_denial(destination)) return {std::move(*denial)};
+  if (auto denial = denial_of_bypass(destination)) return {std::move(*denial)};
   for (const Destination& named : flow.names) {
     if (auto denial = explicit_denial(named)) return {std::move(*denial)};
+    if (has_request_rules(named)) return {{Reason::name_mismatch}};
   }
   if (auto denial = flow.has_unknown_names ? denial_of_any_name(destination) : std::nullopt)
     return {std::move(*denial)};

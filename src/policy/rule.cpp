@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "pvisor/base/error.hpp"
+#include "request_rule.hpp"
 
 namespace pvisor::policy {
 namespace {
@@ -161,6 +162,11 @@ Destination parse_destination(std::string_view text) {
 }
 
 Rule Rule::from_target(std::string_view text, std::string origin) {
+  if (is_request_target(text)) {
+    Rule rule = parse_request_rule(text);
+    rule.origin = std::move(origin);
+    return rule;
+  }
   Target target = Target::parse(text);
   Rule rule{.host = std::move(target.host), .origin = std::move(origin)};
   if (target.port) rule.ports = {*target.port};
@@ -169,7 +175,7 @@ Rule Rule::from_target(std::string_view text, std::string origin) {
 }
 
 std::string Rule::to_string() const {
-  std::string text = spell_target(host.to_string(), ports.empty() ? 0 : ports[0], false);
+  std::string text = target();
   for (std::size_t i = 1; i < ports.size(); ++i) text += fmt::format(",{}", ports[i]);
   for (const Transport transport : transports) text.append("/").append(name_of(transport));
   return text.append(" (").append(origin).append(")");

@@ -73,6 +73,11 @@ std::string Event::to_line(std::string_view run_id) const {
   if (!error.empty()) line.text("error", error);
   if (!detail.empty()) line.text("detail", detail);
   if (flow != 0) line.number("flow", flow);
+  if (kind == Kind::request) {
+    line.text("method", method);
+    line.text("path", path);
+    line.literal("status", status == 0 ? "null" : std::to_string(status));
+  }
   if (kind == Kind::close) {
     line.number("bytes_guest_to_host", bytes_guest_to_host);
     line.number("bytes_host_to_guest", bytes_host_to_guest);
@@ -101,9 +106,27 @@ Event Event::parse(std::string_view line) try {
   read(json, "bytes_guest_to_host", event.bytes_guest_to_host);
   read(json, "bytes_host_to_guest", event.bytes_host_to_guest);
   read(json, "count", event.count);
+  read(json, "method", event.method);
+  read(json, "path", event.path);
+  read(json, "status", event.status);
   return event;
 } catch (const Json::exception& error) {
   fail("not an event: {}", error.what());
+}
+
+Event Event::about(const policy::Request& request) {
+  constexpr std::size_t longest_path = 1024;
+  Event event = about(request.destination, Kind::request);
+  event.transport = request.tls ? policy::Transport::https : policy::Transport::http;
+  event.method = request.method.substr(0, 32);
+  event.path = request.path.substr(0, longest_path);
+  return event;
+}
+
+std::string Event::target() const {
+  const auto parsed = method.empty() ? std::nullopt : policy::Host::parse(host);
+  if (!parsed) return policy::spell_target(host, port, transport == policy::Transport::udp);
+  return policy::Request{{*parsed, port}, transport != policy::Transport::http, method, path}.to_string();
 }
 
 std::string Event::describe() const {
@@ -114,6 +137,7 @@ std::string Event::describe() const {
     text += fmt::format("  {} sent, {} received", format_bytes(bytes_guest_to_host),
                         format_bytes(bytes_host_to_guest));
   }
+  if (status != 0) text += fmt::format("  {}", status);
   if (reason) text += fmt::format("  {}", name_of(*reason));
   for (const std::string* note : {&error, &detail}) {
     if (!note->empty()) text += "  " + *note;

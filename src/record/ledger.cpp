@@ -26,7 +26,8 @@ void Ledger::touch(TargetStats* target) {
 }
 
 TargetStats* Ledger::target_for(const Event& event) {
-  TargetStats::Key key{event.host, event.port, event.transport};
+  const std::string request = event.method.empty() ? "" : event.target();
+  TargetStats::Key key{event.host, event.port, event.transport, request};
   auto entry = metrics_.targets.find(key);
   if (entry == metrics_.targets.end()) {
     if (!spend(event.verdict == Event::Outcome::denied ? room_.denied_targets : room_.allowed_targets)) {
@@ -35,6 +36,7 @@ TargetStats* Ledger::target_for(const Event& event) {
     }
     entry =
         metrics_.targets.emplace(std::move(key), TargetStats{event.host, event.port, event.transport}).first;
+    entry->second.request = request;
   }
   touch(&entry->second);
   return &entry->second;
@@ -58,6 +60,7 @@ TargetStats* Ledger::count(const Event& event) {
   target->by_gateway += allowed_flow && event.by_gateway ? 1 : 0;
   target->address_hidden |= event.address_hidden;
   target->failures += failed ? 1 : 0;
+  target->tls_failed |= failed && event.kind == Event::Kind::request;
   if (!event.error.empty()) target->error = event.error;
   if (denied) {
     ++target->denied;

@@ -40,6 +40,10 @@ void mark_interrupted(RunRecord& record, std::string_view cause) {
 
 std::string to_text(const RunRecord& record) {
   Json json = record;
+  json["tls_terminated"] = Json::array();
+  for (const policy::Rule& rule : record.network_policy.terminated)
+    json["tls_terminated"].push_back(rule.target());
+  json["secrets"] = record.secrets;
   if (record.files) json["files"] = *record.files;
   json["schema_version"] = RunRecord::schema_version;
   return pvisor::to_text(json, 2) + "\n";
@@ -52,6 +56,7 @@ RunRecord parse_record(std::string_view text) try {
   }
   auto record = json.get<RunRecord>();
   if (json.contains("files")) record.files = json["files"].get<Files>();
+  record.secrets = json.value("secrets", record.secrets);
   return record;
 } catch (const Json::exception& error) {
   fail("it is not a run record: {}", error.what());

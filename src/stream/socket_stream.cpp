@@ -3,6 +3,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include <cstring>
+
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/sockets.hpp"
 
@@ -66,7 +68,7 @@ void SocketStream::consume(std::size_t size) {
   check_peer_later();
   if (unread_.size() >= held_->capacity() / 4) return;
   Block smaller(unread_.size());  // So that a few bytes don't pin a whole block.
-  std::ranges::copy(unread_, smaller.space().begin());
+  std::memcpy(smaller.space().data(), unread_.data(), unread_.size());
   hold(std::move(smaller), unread_.size());
 }
 

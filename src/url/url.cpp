@@ -1,6 +1,7 @@
 #include "pvisor/url/url.hpp"
 
 #include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/binary_from_base64.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 #include <boost/url/parse.hpp>
 
@@ -35,11 +36,26 @@ std::optional<Url> Url::parse_authority(std::string_view text) {
   return parse("http://" + std::string(text));
 }
 
-std::string basic_authorization(std::string_view credentials) {
+std::string base64_encode(std::string_view bytes) {
   namespace iterators = boost::archive::iterators;
-  using Base64 = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
-  const std::string encoded{Base64(credentials.begin()), Base64(credentials.end())};
-  return "Basic " + encoded + std::string((4 - encoded.size() % 4) % 4, '=');
+  using Encoder = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+  const std::string encoded{Encoder(bytes.begin()), Encoder(bytes.end())};
+  return encoded + std::string((4 - encoded.size() % 4) % 4, '=');
+}
+
+std::optional<std::string> base64_decode(std::string_view text) try {
+  namespace iterators = boost::archive::iterators;
+  using Decoder = iterators::transform_width<iterators::binary_from_base64<const char*>, 8, 6>;
+  text = text.substr(0, text.find_last_not_of('=') + 1);
+  const std::string padded = std::string(text).append((4 - text.size() % 4) % 4, 'A');
+  return std::string(Decoder(padded.data()), Decoder(padded.data() + padded.size()))
+      .substr(0, text.size() * 3 / 4);
+} catch (const boost::archive::iterators::dataflow_exception&) {
+  return std::nullopt;
+}
+
+std::string basic_authorization(std::string_view credentials) {
+  return "Basic " + base64_encode(credentials);
 }
 
 }  // namespace pvisor

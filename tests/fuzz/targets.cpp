@@ -7,12 +7,15 @@
 #include "pvisor/engine/daemon/engine.hpp"
 #include "pvisor/engine/gateway/gateway.hpp"
 #include "pvisor/engine/http/server.hpp"
+#include "pvisor/engine/message/graphql.hpp"
+#include "pvisor/engine/message/websocket.hpp"
 #include "pvisor/engine/packet/dhcp.hpp"
 #include "pvisor/engine/packet/ethernet.hpp"
 #include "pvisor/engine/proxy/proxy.hpp"
 #include "pvisor/event/channel.hpp"
 #include "pvisor/launcher/config/options.hpp"
 #include "pvisor/url/url.hpp"
+#include "pvisor/url_path/path.hpp"
 
 namespace pvisor::fuzz {
 namespace {
@@ -218,11 +221,13 @@ bool proxy_requests(Bytes input) {
                                   .upstream = "http://a.test/v1",
                                   .api_key = "real-key"};
   engine::TrustStore trust("");
+  engine::Vault vault({});
+  engine::Gateway gateway(run.core.context, {"id", {route}, control::CaptureLevel::full, "x", [](auto) {}});
+  engine::RequestGate gate(run.core.context, run.core.gate, vault, nullptr);
+  engine::HttpServer server{run.core.context, run.core.dialer, trust};
   const engine::Service proxy = engine::make_http_service(
-      run.core.context, run.core.dialer, trust,
-      engine::make_proxy(
-          run.ledger, "x", 1,
-          engine::make_gateway(run.ledger, {"id", {route}, control::CaptureLevel::full, "x", [](auto) {}})));
+      server, engine::make_proxy(run.core.context, gate, "x", 1,
+                                 [&](engine::HttpHead& head) { return gateway.plan(head); }));
   engine::SocketClients clients(run.core.context);  // They must not outlive the service.
   auto [client, served] = make_socket_pair();
   clients.serve(std::move(served), run.core.dispatcher.backend_for(proxy, {}),
@@ -313,6 +318,60 @@ bool control_messages(Bytes input) {
   return synced;
 }
 
+/// A pattern, a space and a path.
+bool request_paths(Bytes input) try {
+  const auto words = split(as_text(input), " ");
+  const auto path = words.size() == 2 ? RequestPath::parse(words[1]) : std::nullopt;
+  if (!path) return false;
+  const std::string pattern = normal_path_pattern(words[0]);
+  if (path->surely_fits(pattern) && !path->may_fit(pattern)) std::abort();
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+bool graphql(Bytes input) { return engine::has_only_graphql_queries(as_text(input)); }
+
+/// The messages must be the same, wherever the stream is cut.
+bool websocket(Bytes input) {
+  const auto read = [&](std::size_t step) {
+    engine::WebSocketReader reader;
+    std::string seen;
+    for (std::size_t at = 0; at < input.size(); at += step) {
+      reader.feed(input.subspan(at, std::min(step, input.size() - at)),
+                  [&](const auto& piece) { seen += piece.payload + (piece.is_last ? "|" : ""); });
+    }
+    return seen;
+  };
+  const std::string whole = read(input.size());
+  if (whole != read(3)) std::abort();
+  return !whole.empty();
+}
+
+/// A Range, a Content-Range, a Content-Encoding and then a body, on lines of their own.
+bool scrubbed_replies(Bytes input) {
+  const std::string secret = "0123456789abcdef";
+  const auto replacements = std::make_shared<engine::Replacements>();
+  replacements->add_secret(secret, std::string(secret.size(), '*'));
+  const auto scrubber = engine::make_scrubber(replacements);
+  std::string_view rest = as_text(input);
+  const auto line = [&] {
+    const std::string first(rest.substr(0, rest.find('\n')));
+    rest.remove_prefix(std::min(first.size() + 1, rest.size()));
+    return first;
+  };
+  engine::HttpHead request{.fields = {{"Range", line()}}};
+  scrubber->on_request_head(request);
+  engine::HttpHead response{.status = request.field("Range") ? 206U : 200U,
+                            .fields = {{"Content-Range", line()}, {"Content-Encoding", line()}}};
+  if (!scrubber->on_response_head(response)) return false;
+  std::string seen;
+  for (std::size_t at = 0; at < rest.size(); at += 7)
+    seen += scrubber->on_response_body(std::string(rest.substr(at, 7)));
+  if ((seen + scrubber->on_response_end()).find(secret) != std::string::npos) std::abort();
+  return true;
+}
+
 ByteString control_seed() {
   using control::Kind;
   const auto line = [](Kind kind, const std::string& body = {}) {
@@ -367,6 +426,14 @@ const std::map<std::string, Target>& targets() {
        {typed_targets,
         {text("*.bücher.test:443/udp"), text("[2a77::/64]:80"), text("10.0.0.0/8:22=1.5mbps"),
          text("https://u:p@a.test:1/x?y"), text("1.5h")}}},
+      {"paths", {request_paths, {text("/a/**/b*c /a/x%20/y/bxc"), text("/a%2Fb/* /a%2fb/c;d")}}},
+      {"graphql",
+       {graphql,
+        {text(R"([{"query": "query Q { a(b: \"\"\"c\"\"\", d: [\"e\"]) } # f", "variables": {}}])")}}},
+      {"websocket", {websocket, {text("\x01\x81maskx\x89\x01y\x80\x7e\x00\x01z"sv)}}},
+      {"replies",
+       {scrubbed_replies,
+        {text("bytes=2-40\nbytes 0-19/20\nidentity\nxx0123456789abcdefxx"), text("\n\ngzip\n\x1f\x8b")}}},
       {"control", {control_messages, {control_seed()}}},
   };
   return all;

@@ -10,17 +10,20 @@ namespace pvisor {
 TEST(Limits, CallsUnderWayKeepABoundedAmountForTheRecord) {
   fake::Run run({});
   std::vector<bool> truncated;
-  const engine::RequestHandler service = engine::make_gateway(
-      run.ledger,
-      {"id",
-       {{.upstream = "http://a.test"}},
-       control::CaptureLevel::full,
-       "key",
-       [&](const std::string& line) { truncated.push_back(Json::parse(line).contains("truncated")); }});
+  engine::Gateway gateway(run.core.context, {"id",
+                                             {{.upstream = "http://a.test"}},
+                                             control::CaptureLevel::full,
+                                             "key",
+                                             [&](const std::string& line) {
+                                               truncated.push_back(Json::parse(line).contains("truncated"));
+                                             }});
   const std::string body(std::size_t{32} << 20, 'x');
   const auto call = [&] {
     engine::HttpHead head{.method = "POST", .target = "/openai/v1/chat", .fields = {{"Api-Key", "key"}}};
-    return std::get<engine::Forward>(std::get<engine::BufferBody>(service(head)).decide(head, body));
+    auto plan =
+        std::get<engine::Forward>(std::get<engine::BufferBody>(gateway.plan(head)).decide(head, body));
+    plan.filters.request_body(body);
+    return plan;
   };
   std::array under_way{call(), call(), call(), call(), call()};
   for (engine::Forward& each : under_way) each.filters.clear();

@@ -135,6 +135,7 @@ class ByteQueue {
     }
     bytes_.insert(bytes_.end(), more.begin(), more.end());
   }
+  void reserve(std::size_t more) { bytes_.reserve(bytes_.size() + more); }
   void consume(std::size_t size) { start_ += size; }
   /// Empties the queue and gives its memory back.
   void clear() { *this = {}; }

@@ -19,12 +19,17 @@ enum class Reason : std::uint8_t {
   dns_limit,
   unsupported_protocol,
   unix_socket,
+  request_not_allowed,
+  ambiguous_request,
+  secret_misplaced,
+  foreign_credential,
 };
 
 constexpr auto names_of(Reason /*tag*/) {
   return spellings("no-network", "explicit-deny", "not-in-allowlist", "port-not-allowed",
                    "transport-not-allowed", "forbidden-address", "private-address", "name-mismatch",
-                   "invalid-name", "flow-limit", "dns-limit", "unsupported-protocol", "unix-socket");
+                   "invalid-name", "flow-limit", "dns-limit", "unsupported-protocol", "unix-socket",
+                   "request-not-allowed", "ambiguous-request", "secret-misplaced", "foreign-credential");
 }
 
 }  // namespace pvisor

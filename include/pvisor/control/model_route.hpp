@@ -10,6 +10,13 @@ namespace pvisor::control {
 enum class Provider : std::uint8_t { openai, anthropic, gemini };
 constexpr auto names_of(Provider /*tag*/) { return spellings("openai", "anthropic", "gemini"); }
 
+/// Whose own host this is, if anyone's.
+inline std::optional<Provider> provider_at(std::string_view host) {
+  if (host == "api.openai.com" || host == "chatgpt.com") return Provider::openai;
+  if (host == "api.anthropic.com") return Provider::anthropic;
+  return host == "generativelanguage.googleapis.com" ? std::optional(Provider::gemini) : std::nullopt;
+}
+
 /// How much of a model call is kept.
 enum class CaptureLevel : std::uint8_t { summary, dialogue, full };
 constexpr auto names_of(CaptureLevel /*tag*/) { return spellings("summary", "dialogue", "full"); }

@@ -6,6 +6,7 @@
 #include "pvisor/control/model_route.hpp"
 #include "pvisor/control/parent_proxy.hpp"
 #include "pvisor/control/resolver_settings.hpp"
+#include "pvisor/control/secret.hpp"
 #include "pvisor/record/metrics.hpp"
 
 /// What a launcher and the engine say to each other, over one Channel for each run. The run ends with it.
@@ -32,6 +33,7 @@ enum class Kind : std::uint8_t {
   sync,            ///< Asks for a report, and then `synced`.
   finish,          ///< The workload has exited.
   abort,           ///< Finish now, whatever is undelivered.
+  set_secret,      ///< A SecretValue.
 
   // To the launcher.
   error,  ///< Why the engine has ended the run.
@@ -43,6 +45,7 @@ enum class Kind : std::uint8_t {
   synced,  ///< With the Coverage in force.
   link_closed,
   finished,
+  trust,  ///< A Trust, after `start`, if any host's TLS is ended.
 };
 
 struct Greeting {
@@ -72,6 +75,9 @@ struct RunSpec {
   std::vector<ModelRoute> routes;
   CaptureLevel capture_level = CaptureLevel::dialogue;
   std::string authorities;  ///< PEM.
+  std::vector<Secret> secrets;
+  /// Calls to a model provider's own host under a secret are recorded too.
+  bool captures_direct_calls = false;
 };
 
 /// A destination that waits for a person, and then whether this one flow may pass.

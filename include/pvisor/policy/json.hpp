@@ -10,4 +10,7 @@ namespace pvisor::policy {
 void to_json(nlohmann::json& json, const Policy& policy);
 void from_json(const nlohmann::json& json, Policy& policy);
 
+void to_json(nlohmann::json& json, const Rule& rule);
+void from_json(const nlohmann::json& json, Rule& rule);
+
 }  // namespace pvisor::policy

@@ -18,6 +18,8 @@ struct Verdict {
   bool by_layer = false;
   /// Decided by a rule that matches the host itself: not by the mode, nor for want of a rule.
   bool by_rule = false;
+  /// Of a request: it is allowed only if its body is GraphQL with no mutation.
+  bool needs_graphql_queries = false;
 
   bool allowed() const { return !denial; }
 };
@@ -50,6 +52,8 @@ struct AllowedFlow {
   std::vector<Destination> names;
   /// It has carried more than `names` holds, or something that could not be read.
   bool has_unknown_names = false;
+  /// Its address is also that of a host with request rules, so it must say which host it is for.
+  bool must_name_host = false;
 };
 
 /// Applies a policy, and is the source of every verdict. It does no I/O, so `pvisor policy check` runs the
@@ -80,6 +84,16 @@ class Judge {
   /// not be read. `tunnel_port` is set where the client asks a proxy for a tunnel.
   Verdict admit_name_in_flow(AllowedFlow& flow, const std::optional<Host>& host,
                              std::optional<std::uint16_t> tunnel_port = std::nullopt) const;
+  /// Whether pvisor reads the requests in a flow to it, and ends its TLS to do so.
+  bool terminates(const Destination& destination) const;
+  bool has_request_rules(const Destination& destination) const;
+  /// `is_granted` stands for an allow rule of the run's own.
+  Verdict admit_request(const Request& request, bool is_granted = false) const;
+  /// The names that request rules give for this port, without the wildcards.
+  std::vector<Host> names_with_request_rules(std::uint16_t port) const;
+  /// For a flow that is not terminated, and leads to an address of a host with request rules on that port.
+  static Verdict admit_at_ruled_address(AllowedFlow& flow);
+
   /// After a live change, which can only have added rules: whether a flow may go on, and at which addresses.
   Screening reconsider(const AllowedFlow& flow) const;
 
@@ -95,6 +109,7 @@ class Judge {
 
     const Rule* deny_rule(const Destination& destination) const;
     Verdict admit(const Destination& destination) const;
+    static std::vector<const Rule*> request_rules(const RuleIndex& index, const Destination& destination);
     bool admits_private(const Destination& destination, IpAddress address) const;
     Verdict refuse(Reason reason, const Rule* rule = nullptr) const;
 
@@ -107,11 +122,15 @@ class Judge {
   std::optional<Verdict> explicit_denial(const Destination& destination) const;
   /// Likewise, of one that could cover a name inside a flow to this destination.
   std::optional<Verdict> denial_of_any_name(const Destination& destination) const;
+  /// Of a flow that would go around a request rule.
+  std::optional<Verdict> denial_of_bypass(const Destination& destination) const;
   std::optional<Verdict> objection(const Destination& destination, IpAddress address,
                                    std::span<const Subnet> local, const Rule* grant) const;
 
   Policy policy_;
   std::vector<IndexedLayer> layers_;  // The run's own first.
+  std::optional<RuleIndex> terminated_;
+  std::vector<const Rule*> request_rules_;
 };
 
 }  // namespace pvisor::policy

@@ -19,6 +19,7 @@ struct Event {
     packet,   ///< A protocol that pvisor does not carry.
     policy,   ///< The policy was changed.
     dropped,  ///< Last, if events were left out.
+    request,  ///< In a flow whose requests are read.
   };
   enum class Outcome : std::uint8_t {
     allowed,
@@ -43,6 +44,9 @@ struct Event {
   std::uint64_t bytes_host_to_guest = 0;
   std::uint64_t count = 0;  ///< Of events dropped.
   std::int64_t time_unix_ms = 0;
+  std::string method;
+  std::string path;     ///< Without the query.
+  unsigned status = 0;  ///< 0 if there was no response.
   /// No flag could lift this denial. It stays out of the line.
   bool by_layer = false;
   bool by_gateway = false;  ///< Likewise.
@@ -51,17 +55,19 @@ struct Event {
   /// Sets the outcome, the reason and the rule.
   Event& with(const policy::Verdict& decided);
 
+  static Event about(const policy::Request& request);
   static Event about(const policy::Destination& destination, Kind kind = Kind::connect);
   /// Throws if `line` is not an event.
   static Event parse(std::string_view line);
   std::string to_line(std::string_view run_id) const;
-  std::string target() const { return policy::spell_target(host, port, transport == policy::Transport::udp); }
+  /// As it would be typed in a rule.
+  std::string target() const;
   /// One line for a person, without the time. Not yet safe for a terminal.
   std::string describe() const;
 };
 
 constexpr auto names_of(Event::Kind /*tag*/) {
-  return spellings("dns", "connect", "name", "close", "unix", "packet", "policy", "dropped");
+  return spellings("dns", "connect", "name", "close", "unix", "packet", "policy", "dropped", "request");
 }
 constexpr auto names_of(Event::Outcome /*tag*/) { return spellings("allowed", "denied", "failed"); }
 

@@ -65,11 +65,13 @@ struct TargetStats {
   bool address_hidden = false;
   std::string error;             ///< The latest failure.
   std::uint64_t by_gateway = 0;  ///< Of those allowed.
+  std::string request;           ///< METHOD URL, if this is about requests that were denied.
+  bool tls_failed = false;       ///< Where we end TLS, a handshake did. `error` says why.
 
-  using Key = std::tuple<std::string, std::uint16_t, std::optional<policy::Transport>>;
-  Key key() const { return {host, port, transport}; }
+  using Key = std::tuple<std::string, std::uint16_t, std::optional<policy::Transport>, std::string>;
+  Key key() const { return {host, port, transport, request}; }
   std::string to_string() const {
-    return policy::spell_target(host, port, transport == policy::Transport::udp);
+    return !request.empty() ? request : policy::spell_target(host, port, transport == policy::Transport::udp);
   }
   bool denied_for(Reason reason) const { return reasons.contains(std::string(name_of(reason))); }
 };

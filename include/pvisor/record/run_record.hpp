@@ -61,7 +61,8 @@ struct RunRecord {
   Interception network_interception;
   std::vector<Degradation> degradations;
   Metrics network_interception_metrics;
-  std::optional<Files> files;  ///< None for `attach`, and in records from before 0.2.0.
+  std::map<std::string, Strings> secrets;  ///< Each one's name, and its hosts.
+  std::optional<Files> files;              ///< None for `attach`, and in records from before 0.2.0.
 
   /// False where the counters are those of some time before the end.
   bool has_final_counts() const { return state != State::interrupted; }

@@ -21,6 +21,9 @@ struct Url {
   static std::optional<Url> parse_authority(std::string_view text);
 };
 
+std::string base64_encode(std::string_view bytes);
+/// Nothing if it is not Base64.
+std::optional<std::string> base64_decode(std::string_view text);
 /// The value of an Authorization field.
 std::string basic_authorization(std::string_view credentials);
 

@@ -21,6 +21,12 @@ void validate(const control::RunSpec& spec) {
     const auto url = Url::parse(route.upstream);
     if (!url || !url->host) fail("a gateway route has no upstream");
   }
+  for (const control::Secret& secret : spec.secrets) {
+    if (secret.placeholder.empty()) fail("a secret has no placeholder");
+  }
+  for (const policy::Rule& host : spec.policy.terminated) {
+    if (host.ports.size() != 1) fail("a host whose TLS is ended has one port");
+  }
   for (const auto& parent : {spec.parents.http, spec.parents.https}) {
     if (parent && !policy::Host::parse(parent->host)) fail("a parent proxy has no host");
   }
@@ -38,23 +44,44 @@ EngineRun::EngineRun(Reactor& reactor, Channel& channel, control::RunSpec spec,
           [this, &dependencies](const record::Event& event) { dependencies.on_event(spec_.run_id, event); }),
       deadline_(reactor) {
   validate(spec_);
-  // An aggregate, so that the core is built in place.
-  parts_.reset(new Parts{{reactor, reporter_.ledger(), dependencies.host_network(), spec_.limits,
-                          std::move(spec_.policy), spec_.answers},
-                         TrustStore(std::move(spec_.authorities))});
+  parts_ = std::make_unique<Parts>(reactor, reporter_, dependencies.host_network(), spec_);
   Core& core = parts_->core;
   core.gate.set_resolver(spec_.resolver);
   core.gate.set_parents(spec_.parents);
   if (spec_.ask)
-    core.gate.set_asker(
-        [this](const policy::Destination& destination, auto reply) { ask(destination, std::move(reply)); });
-  if (spec_.routes.empty()) return;
+    core.gate.set_asker([this](const std::string& target, auto reply) { ask(target, std::move(reply)); });
+  if (!spec_.routes.empty())
+    core.dispatcher.offer(control::gateway_port, make_http_service(parts_->http, gateway_handler()));
+  if (!core.judge.policy().terminated.empty()) start_terminating();
+}
 
-  parts_->gateway =
-      make_gateway(reporter_.ledger(), {spec_.run_id, spec_.routes, spec_.capture_level, spec_.token,
-                                        [this](const std::string& line) { reporter_.capture_call(line); }});
-  core.dispatcher.offer(control::gateway_port,
-                        make_http_service(core.context, core.dialer, parts_->trust, parts_->gateway));
+EngineRun::Parts::Parts(Reactor& reactor, Reporter& reporter, HostNetwork host, control::RunSpec& spec)
+    : core(reactor, reporter.ledger(), std::move(host), spec.limits, std::move(spec.policy), spec.answers),
+      trust(spec.authorities),
+      vault(std::move(spec.secrets)),
+      gateway(core.context, {spec.run_id, spec.routes, spec.capture_level, spec.token,
+                             [&reporter](const std::string& line) { reporter.capture_call(line); }}),
+      requests(core.context, core.gate, vault,
+               [this, captures = spec.captures_direct_calls](const policy::Request& request) {
+                 return captures ? gateway.capture(request, vault.replacements()) : nullptr;
+               }) {}
+
+void EngineRun::start_terminating() {
+  Parts& parts = *parts_;
+  const std::string certificate =
+      parts.authority.emplace(spec_.run_id, parts.core.judge.policy().terminated).certificate();
+  parts.core.context.terminate = [&parts](Stream& client, UpstreamStream origin, Callback done) {
+    return terminate_flow(parts.http, *parts.authority, parts.requests, client, std::move(origin),
+                          std::move(done));
+  };
+  channel_.send(Kind::trust,
+                control::encode(control::Trust{
+                    certificate, base64_encode(make_java_store(certificate + spec_.authorities))}));
+}
+
+RequestHandler EngineRun::gateway_handler() {
+  if (spec_.routes.empty()) return nullptr;
+  return [&gateway = parts_->gateway](HttpHead& head) { return gateway.plan(head); };
 }
 
 void EngineRun::handle(Message message) {
@@ -67,6 +94,10 @@ void EngineRun::handle(Message message) {
   switch (message.as<Kind>()) {
     case Kind::set_policy:
       return parts_->core.change_policy(decode<policy::Policy>(message.body));
+    case Kind::set_secret: {
+      auto secret = decode<control::SecretValue>(message.body);
+      return parts_->vault.set_value(secret.index, std::move(secret.value));
+    }
     case Kind::set_resolver:
       return parts_->core.gate.set_resolver(decode<control::ResolverSettings>(message.body));
     case Kind::set_hosts_file:
@@ -107,8 +138,8 @@ void EngineRun::attach(Message message) {
   } else if (kind == Kind::attach_proxy && !parts_->proxy) {
     Fd socket = message.take_descriptor();
     const std::uint16_t port = local_endpoint(socket.get()).value_or(Endpoint{}).port;
-    parts_->proxy = make_http_service(core.context, core.dialer, parts_->trust,
-                                      make_proxy(reporter_.ledger(), spec_.token, port, parts_->gateway));
+    parts_->proxy = make_http_service(
+        parts_->http, make_proxy(core.context, parts_->requests, spec_.token, port, gateway_handler()));
     listen(std::move(socket), parts_->proxy, SocketClients::Origin::our_network);
   } else if (kind == Kind::attach_broker && !parts_->broker) {
     parts_->broker.emplace(core.context, core.dispatcher, core.nameserver, message.take_descriptor());
@@ -138,11 +169,10 @@ void EngineRun::set_hosts_file(std::string content) {
   parts_->core.gate.set_hosts_file(std::move(content));
 }
 
-void EngineRun::ask(const policy::Destination& destination, std::function<void(bool)> reply) {
+void EngineRun::ask(const std::string& target, std::function<void(bool)> reply) {
   if (questions_.size() >= spec_.limits.questions) return reply(false);
   questions_.emplace(++questions_asked_, std::move(reply));
-  channel_.send(Kind::question,
-                control::encode(control::Question{questions_asked_, destination.to_string()}));
+  channel_.send(Kind::question, control::encode(control::Question{questions_asked_, target}));
 }
 
 void EngineRun::answer(const control::Question& question) {

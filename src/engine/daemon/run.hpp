@@ -2,8 +2,10 @@
 
 #include "broker_port.hpp"
 #include "pvisor/engine/daemon/engine.hpp"
+#include "pvisor/engine/gateway/gateway.hpp"
 #include "pvisor/engine/http/server.hpp"
 #include "pvisor/engine/stack/network_stack.hpp"
+#include "pvisor/engine/terminate/terminator.hpp"
 #include "pvisor/event/listener.hpp"
 #include "pvisor/record/run_record.hpp"
 #include "reporter.hpp"
@@ -24,9 +26,15 @@ class EngineRun {
  private:
   /// All that holds a flow. It is destroyed before the last report, which then has each flow's end.
   struct Parts {
+    Parts(Reactor& reactor, Reporter& reporter, HostNetwork host, control::RunSpec& spec);
+
     Core core;
     TrustStore trust;
-    RequestHandler gateway;
+    Vault vault;
+    Gateway gateway;
+    std::optional<Authority> authority;
+    RequestGate requests;
+    HttpServer http{core.context, core.dialer, trust};
     Service proxy;
     SocketClients clients{core.context};
     std::optional<NetworkStack> stack;
@@ -39,7 +47,9 @@ class EngineRun {
   void attach_link(std::unique_ptr<Link> link);
   void listen(Fd socket, const Service& service, SocketClients::Origin origin);
   void set_hosts_file(std::string content);
-  void ask(const policy::Destination& destination, std::function<void(bool)> reply);
+  void start_terminating();
+  RequestHandler gateway_handler();
+  void ask(const std::string& target, std::function<void(bool)> reply);
   void answer(const control::Question& question);
   void finish();
   void end();

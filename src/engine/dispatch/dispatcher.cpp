@@ -16,11 +16,7 @@ struct Posted final : Operation {
 
 Pending Backend::serve(Stream& client, Callback done) {
   if (!upstream_) return (*service_)(client, dialled_, std::move(done));
-  auto relay = std::make_unique<Relay>(*context_, client, UpstreamStream(*context_, std::move(upstream_)),
-                                       Relay::Names::inspected,
-                                       [done = std::move(done)](Pump::Outcome /*outcome*/) { done(); });
-  relay->start();
-  return relay;
+  return carry_flow(*context_, client, UpstreamStream(*context_, std::move(upstream_)), std::move(done));
 }
 
 Dispatcher::Dispatcher(FlowContext& context, Dialer& dialer, Nameserver& nameserver)

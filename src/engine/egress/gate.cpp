@@ -52,20 +52,47 @@ void Gate::authorize(const DialRequest& request, Done done) {
   if (!asker_ || request.grant || !would_ask(judge_.admit(request.destination))) {
     return proceed(request, std::move(done));
   }
-  asker_(request.destination, [this, answered = request, done = std::move(done)](bool once) mutable {
-    if (once) answered.grant = policy::Rule::from_target(answered.destination.to_string(), "allowed once");
-    if (once) answered.grant->transports = {answered.destination.transport};
-    proceed(answered, std::move(done));
-  });
+  asker_(request.destination.to_string(),
+         [this, answered = request, done = std::move(done)](bool once) mutable {
+           if (once)
+             answered.grant = policy::Rule::from_target(answered.destination.to_string(), "allowed once");
+           if (once) answered.grant->transports = {answered.destination.transport};
+           proceed(answered, std::move(done));
+         });
 }
 
 void Gate::proceed(const DialRequest& request, Done done) {
   Verdict verdict = judge_.admit(request.destination, grant_of(request));
   if (!verdict.allowed()) return done(Refusal{std::move(verdict)});
-  cache_.look_up(
-      request.pinned ? Host(*request.pinned) : request.destination.host,
-      options_for(request.destination, verdict),
-      [this, request, done = std::move(done)](const Lookup& lookup) { conclude(request, lookup, done); });
+  const auto look_up = [this, request, options = options_for(request.destination, verdict),
+                        done = std::move(done)] {
+    cache_.look_up(request.pinned ? Host(*request.pinned) : request.destination.host, options,
+                   [this, request, done](const Lookup& lookup) { conclude(request, lookup, done); });
+  };
+  if (judge_.policy().terminated.empty() || judge_.has_request_rules(request.destination)) return look_up();
+  learn_ruled_addresses(request.destination.port, look_up);
+}
+
+void Gate::learn_ruled_addresses(std::uint16_t port, Callback done) {
+  const std::vector<Host> names = judge_.names_with_request_rules(port);
+  if (names.empty()) return done();
+  const auto left = std::make_shared<std::size_t>(names.size());
+  for (const Host& name : names) {
+    CachingResolver::Options options = options_for({name, port}, {});
+    options.keep_failure = true;  // Or every other flow would wait for it again.
+    cache_.look_up(name, options, [this, port, left, done](const Lookup& lookup) {
+      note_ruled(lookup, port);
+      if (--*left == 0) done();
+    });
+  }
+}
+
+void Gate::note_ruled(const Lookup& lookup, std::uint16_t port) {
+  constexpr std::size_t most = 65536;
+  for (const IpAddress address : lookup.addresses) {
+    if (ruled_addresses_.size() < most)
+      ruled_addresses_.emplace(policy::judged_as(address).to_string(), port);
+  }
 }
 
 void Gate::conclude(const DialRequest& request, const Lookup& lookup, const Done& done) {
@@ -89,6 +116,16 @@ void Gate::conclude(const DialRequest& request, const Lookup& lookup, const Done
     return done(Refusal{std::move(screened.verdict), EHOSTUNREACH, lookup.error});
   }
   auto flow = policy::AllowedFlow::of(destination, screened, request.alias);
+  if (judge_.has_request_rules(destination)) {
+    note_ruled(lookup, destination.port);
+  } else if (!ruled_addresses_.empty() && std::ranges::any_of(flow.addresses, [&](IpAddress address) {
+               return ruled_addresses_.contains({policy::judged_as(address).to_string(), destination.port});
+             })) {
+    if (Verdict verdict = policy::Judge::admit_at_ruled_address(flow); !verdict.allowed())
+      return done(
+          Refusal{std::move(verdict), 0,
+                  "it is an address of a host with request rules, which must be reached by its name"});
+  }
   if (parent == nullptr)
     return done(Permit(std::move(flow), std::move(screened.verdict), screened.addresses, nullptr));
 
@@ -116,12 +153,16 @@ void Gate::look_up(const Host& name, std::function<void(const NameDecision&)> do
   Verdict verdict = judge_.admit_lookup(name);
   if (!verdict.allowed()) return done({std::move(verdict)});
   const CachingResolver::Options options = options_for({name, 443}, verdict);
-  cache_.look_up(name, options,
-                 [verdict, by_parent = options.keep_failure, done = std::move(done)](Lookup lookup) {
-                   if (lookup.status == Lookup::Status::over_limit) return done({{Reason::dns_limit}});
-                   if (by_parent) lookup.status = Lookup::Status::found;
-                   done({verdict, std::move(lookup)});
-                 });
+  cache_.look_up(
+      name, options,
+      [this, name, verdict, by_parent = options.keep_failure, done = std::move(done)](Lookup lookup) {
+        if (lookup.status == Lookup::Status::over_limit) return done({{Reason::dns_limit}});
+        for (const policy::Rule& rule : judge_.policy().terminated) {
+          if (judge_.has_request_rules({name, rule.ports.at(0)})) note_ruled(lookup, rule.ports[0]);
+        }
+        if (by_parent) lookup.status = Lookup::Status::found;
+        done({verdict, std::move(lookup)});
+      });
 }
 
 void Gate::query(const Host& name, DnsType type,

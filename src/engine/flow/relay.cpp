@@ -19,8 +19,18 @@ Relay::Relay(FlowContext& context, Stream& client, UpstreamStream server, Names 
   if (names == Names::not_inspected) return;
   inspector_ = std::make_unique<Inspector>([this](const Claim& claim) {
     claim_denied_ = !upstream().admit_claim(claim);
+    has_named_host_ = true;
     return !claim_denied_;
   });
+}
+
+Pending carry_flow(FlowContext& context, Stream& client, UpstreamStream server, Callback done) {
+  if (context.judge.terminates(server.upstream->destination()))
+    return context.terminate(client, std::move(server), std::move(done));
+  auto relay = std::make_unique<Relay>(context, client, std::move(server), Relay::Names::inspected,
+                                       [done = std::move(done)](Pump::Outcome /*outcome*/) { done(); });
+  relay->start();
+  return relay;
 }
 
 Relay::~Relay() {
@@ -41,7 +51,13 @@ bool Relay::on_outbound(Bytes data) {
     inspector_.reset();
   }
   charge_.set(inspector_ ? inspector_->buffered() : 0);
-  return true;
+  // The inspector holds something for as long as a hello or a head is unfinished.
+  const bool names_host =
+      inspector_ && !inspector_->has_met_nameless() && (has_named_host_ || charge_.get() > 0);
+  if (names_host || !upstream().must_name_host()) return true;
+  upstream().refuse_name({},
+                         "the flow names no host, and its address is also that of a host with request rules");
+  return false;
 }
 
 void Relay::on_inbound(Bytes data) {

@@ -87,6 +87,14 @@ bool Upstream::admit_claim(const Claim& claim) {
   return false;
 }
 
+void Upstream::refuse_name(std::string_view named, std::string detail) {
+  account_.note_mismatch();
+  Event event = Event::about(flow_.destination, Event::Kind::name);
+  if (!named.empty()) event.host = named.substr(0, 255);
+  event.detail = std::move(detail);
+  context_.ledger.record_decision(event.with({Reason::name_mismatch}));
+}
+
 bool Upstream::admit_unreadable() {
   const policy::Verdict verdict = context_.judge.admit_name_in_flow(flow_, std::nullopt);
   if (verdict.allowed()) return true;

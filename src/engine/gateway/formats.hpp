@@ -9,6 +9,9 @@ namespace pvisor::engine {
 /// Null if `text` is not JSON, or is nested or branched beyond any real call.
 Json parse_bounded(std::string_view text);
 
+/// From the path or the query, or else from a JSON or multipart body of any size. Empty if it names none.
+std::string model_of(control::Provider provider, std::string_view target, std::string_view body);
+
 /// A reply as one value: a plain one parsed, and a streamed one put together as if it had been plain.
 Json read_reply(control::Provider provider, std::string_view body);
 

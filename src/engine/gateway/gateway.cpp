@@ -2,6 +2,7 @@
 
 #include "key_filter.hpp"
 #include "model_call.hpp"
+#include "pvisor/engine/http/framing.hpp"
 #include "pvisor/url/url.hpp"
 
 namespace pvisor::engine {
@@ -40,87 +41,122 @@ std::string upstream_path(Provider provider, std::string_view base, std::string_
   return std::string(base).append(rest);
 }
 
-std::string model_of(std::string_view path, const Json& request) {
-  constexpr std::string_view mark = "/models/";
-  if (const std::size_t at = path.find(mark); at != std::string_view::npos) {
-    path.remove_prefix(at + mark.size());
-    return std::string(path.substr(0, path.find_first_of(":/?")));
-  }
-  const auto named = request.find("model");
-  return named != request.end() && named->is_string() ? named->get<std::string>() : "";
-}
-
-class Gateway {
- public:
-  Gateway(record::Ledger& ledger, GatewayConfig config) : ledger_(ledger), config_(std::move(config)) {}
-
-  RequestPlan plan(HttpHead& head) const {
-    if (!has_placeholder(head)) return error_reply(401, "use the API key that this run's environment holds");
-    ++ledger_.counters().sink_requests;
-    const std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
-    const std::size_t second_slash = path.find('/', 1);
-    const auto provider = path.starts_with('/') && second_slash != std::string_view::npos
-                              ? from_name<Provider>(path.substr(1, second_slash - 1))
-                              : std::nullopt;
-    if (!provider || may_escape(path))
-      return error_reply(404, "the gateway serves plain paths under /openai, /anthropic and /gemini");
-    if (!contains(spellings("GET", "POST", "PUT", "PATCH", "DELETE"), head.method))
-      return error_reply(405, "the gateway does not pass this method");
-    // Its replies could end only with the connection, where one that was cut short looks whole.
-    if (!head.version_1_1) return error_reply(505, "the gateway needs HTTP/1.1");
-    head.target.erase(0, second_slash);
-    return BufferBody{largest_request, [this, provider](HttpHead& whole, const std::string& body) {
-                        return route_call(*provider, whole, body);
-                      }};
-  }
-
- private:
-  bool has_placeholder(const HttpHead& head) const {
-    return std::ranges::any_of(key_fields, [&](const char* name) {
-      const std::string_view value = head.field(name).value_or("");
-      return is_secret(value.substr(value.rfind(' ') + 1), config_.placeholder);
-    });
-  }
-
-  std::variant<HttpReply, Forward> route_call(Provider provider, HttpHead& head,
-                                              const std::string& body) const {
-    const Json request = parse_bounded(body);
-    const std::string model =
-        model_of(provider == Provider::gemini || body.empty() ? head.target : "", request);
-    const auto route = std::ranges::find_if(config_.routes, [&](const ModelRoute& candidate) {
-      return candidate.provider == provider &&
-             (candidate.matches(model) || (model.empty() && head.method == "GET"));
-    });
-    if (route == config_.routes.end()) {
-      return error_reply(404, fmt::format("no {} route is for the model '{}'; add one to [[gateway.routes]]",
-                                          name_of(provider), model.substr(0, 200)));
-    }
-    const Url url = Url::parse(route->upstream).value();
-    FilterChain filters;
-    filters.push_back(std::make_unique<KeyFilter>(*route));
-    filters.push_back(std::make_unique<ModelCall>(ledger_, config_, *kept_, *route, head, model, body));
-
-    // Nothing that the workload sent has a say in where the key goes.
-    head.target = upstream_path(provider, url.path, head.target);
-    for (const char* name : {"Connection", "Forwarded", "X-Forwarded-Host"}) head.remove(name);
-    head.set("Host", url.authority);
-    const policy::Rule grant{
-        policy::Pattern::of(url.host.value()), {url.port}, {}, route->allow_private_ips, route->origin};
-    return Forward{{{url.host.value(), url.port}, grant, {}, true}, url.tls, std::move(filters)};
-  }
-
-  record::Ledger& ledger_;
-  GatewayConfig config_;
-  /// For what the calls under way keep for the record. Past it, they pass whole and are kept in part.
-  std::unique_ptr<Budget> kept_ = std::make_unique<Budget>(std::size_t{128} << 20);
-};
-
 }  // namespace
 
-RequestHandler make_gateway(record::Ledger& ledger, GatewayConfig config) {
-  return [gateway = std::make_shared<Gateway>(ledger, std::move(config))](HttpHead& head) {
-    return gateway->plan(head);
-  };
+Gateway::Gateway(FlowContext& context, GatewayConfig config) : context_(context), config_(std::move(config)) {
+  for (const ModelRoute& route : config_.routes)
+    keys_->add_secret(route.api_key, std::string(route.api_key.size(), '*'));
+}
+
+RequestPlan Gateway::plan(HttpHead& head) {
+  if (!take_placeholder(head)) return error_reply(401, "use the API key that this run's environment holds");
+  ++context_.ledger.counters().sink_requests;
+  const std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
+  const std::size_t second_slash = path.find('/', 1);
+  const auto provider = path.starts_with('/') && second_slash != std::string_view::npos
+                            ? from_name<Provider>(path.substr(1, second_slash - 1))
+                            : std::nullopt;
+  if (!provider || may_escape(path))
+    return error_reply(404, "the gateway serves plain paths under /openai, /anthropic and /gemini");
+  if (!contains(spellings("GET", "POST", "PUT", "PATCH", "DELETE"), head.method))
+    return error_reply(405, "the gateway does not pass this method");
+  // Its replies could end only with the connection, where one that was cut short looks whole.
+  if (!head.version_1_1) return error_reply(505, "the gateway needs HTTP/1.1");
+  head.target.erase(0, second_slash);
+  // Some SDKs take the base URL to hold the version.
+  if (provider != Provider::openai && !is_version(head.target.substr(1)) &&
+      !head.target.starts_with("/upload/") && !head.target.starts_with("/api/"))
+    head.target.insert(0, provider == Provider::anthropic ? "/v1" : "/v1beta");
+  if (head.upgrade)
+    return std::visit([](auto&& plan) -> RequestPlan { return std::forward<decltype(plan)>(plan); },
+                      route_call(*provider, head, ""));
+  return BufferBody{largest_request, [this, provider](HttpHead& whole, const std::string& body) {
+                      return route_call(*provider, whole, body);
+                    }};
+}
+
+/// Gemini also takes a key in the query, from which it is removed.
+bool Gateway::take_placeholder(HttpHead& head) const {
+  for (const char* start : {"?key=", "&key="}) {
+    const std::size_t at = head.target.find(start);
+    if (at == std::string::npos) continue;
+    const std::size_t end = std::min(head.target.find('&', at + 1), head.target.size());
+    if (!is_secret(std::string_view(head.target).substr(at + 5, end - at - 5), config_.placeholder))
+      return false;
+    head.target.erase(end == head.target.size() ? at : at + 1, end - at);
+    return true;
+  }
+  return std::ranges::any_of(key_fields, [&](const char* name) {
+    const std::string_view value = head.field(name).value_or("");
+    return is_secret(value.substr(value.rfind(' ') + 1), config_.placeholder);
+  });
+}
+
+/// A call that names no model, as for a file or a batch, is passed on where only one upstream can be meant.
+const ModelRoute* Gateway::route_for(Provider provider, const std::string& model,
+                                     const HttpHead& head) const {
+  std::vector<const ModelRoute*> routes;
+  for (const ModelRoute& route : config_.routes) {
+    if (route.provider == provider && route.matches(model)) return &route;
+    if (route.provider == provider) routes.push_back(&route);
+  }
+  const bool all_agree = std::ranges::all_of(routes, [&](const ModelRoute* route) {
+    return route->upstream == routes[0]->upstream && route->api_key == routes[0]->api_key;
+  });
+  return model.empty() && !routes.empty() && (all_agree || head.method == "GET") ? routes[0] : nullptr;
+}
+
+std::variant<HttpReply, Forward> Gateway::route_call(Provider provider, HttpHead& head,
+                                                     const std::string& body) {
+  const std::string model = model_of(provider, head.target, body);
+  const ModelRoute* route = route_for(provider, model, head);
+  if (route == nullptr && model.empty())
+    return error_reply(
+        404,
+        fmt::format(
+            "this call names no model, and no one {} route is for it; add one named * to [[gateway.routes]]",
+            name_of(provider)));
+  if (route == nullptr)
+    return error_reply(404, fmt::format("no {} route is for the model '{}'; add one to [[gateway.routes]]",
+                                        name_of(provider), model.substr(0, 200)));
+  const Url url = Url::parse(route->upstream).value();
+  const policy::Destination destination{url.host.value(), url.port};
+  ModelCall::Subject subject{provider, route->models, model, head.method, head.target};
+
+  // Nothing that the workload sent has a say in where the key goes.
+  head.target = upstream_path(provider, url.path, head.target);
+  for (const char* name : {"Connection", "Forwarded", "X-Forwarded-Host"}) head.remove(name);
+  head.set("Host", url.authority);
+  const policy::Request request{destination, url.tls, head.method,
+                                head.target.substr(0, head.target.find('?'))};
+  policy::Verdict verdict = context_.judge.admit_request(request, true);
+  if (verdict.needs_graphql_queries) verdict = {Reason::request_not_allowed, verdict.rule};
+  if (context_.judge.has_request_rules(destination) && find_override(head))
+    verdict = {Reason::ambiguous_request};
+  if (!verdict.allowed()) {
+    record::Event event = record::Event::about(request).with(verdict);
+    event.status = 403;
+    context_.ledger.record_decision(std::move(event));
+    return denial_reply(request.to_string(), *verdict.denial);
+  }
+  FilterChain filters;
+  filters.push_back(std::make_unique<KeyFilter>(*route));
+  filters.push_back(make_scrubber(keys_));
+  filters.push_back(std::make_unique<ModelCall>(context_.ledger, config_, kept_, std::move(subject), keys_));
+  const policy::Rule grant{
+      policy::Pattern::of(destination.host), {url.port}, {}, route->allow_private_ips, route->origin};
+  return Forward{{destination, grant, {}, true}, url.tls, std::move(filters)};
+}
+
+std::unique_ptr<HttpFilter> Gateway::capture(const policy::Request& request,
+                                             std::shared_ptr<const Replacements> secrets) {
+  const auto provider = control::provider_at(request.destination.host.to_string());
+  // These hosts also serve sign-ins and telemetry.
+  const bool is_call = is_version(request.path.substr(1)) || request.path.ends_with("/responses");
+  if (!provider || !is_call || request.path.find("/oauth/") != std::string::npos) return nullptr;
+  return std::make_unique<ModelCall>(
+      context_.ledger, config_, kept_,
+      ModelCall::Subject{*provider, std::nullopt, "", request.method, request.path}, std::move(secrets));
 }
 
 }  // namespace pvisor::engine

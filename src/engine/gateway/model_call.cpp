@@ -6,46 +6,71 @@ using control::CaptureLevel;
 
 constexpr std::size_t longest_name = 1024;
 
-ModelCall::ModelCall(record::Ledger& ledger, const GatewayConfig& config, Budget& budget,
-                     const control::ModelRoute& route, const HttpHead& head, const std::string& model,
-                     std::string_view request)
+ModelCall::ModelCall(record::Ledger& ledger, const GatewayConfig& config, Budget& budget, Subject subject,
+                     std::shared_ptr<const Replacements> secrets)
     : ledger_(ledger),
       config_(config),
       budget_(budget),
-      provider_(route.provider),
-      redactor_(route.api_key),
+      subject_(std::move(subject)),
+      secrets_(std::move(secrets)),
       line_{{"time_unix_ms", unix_ms()},
             {"run_id", config.run_id},
-            {"provider", route.provider},
-            {"route", route.models},
-            {"model", model.substr(0, longest_name)},
-            {"method", head.method},
-            {"path", head.target.substr(0, std::min(head.target.find('?'), longest_name))},
+            {"provider", subject_.provider},
+            {"route", subject_.route},
+            {"method", subject_.method},
+            {"path", subject_.target.substr(0, std::min(subject_.target.find('?'), longest_name))},
             {"status", nullptr},
             {"streamed", false},
             {"complete", false}},
-      charge_(budget) {
-  if (config.level != CaptureLevel::summary) keep(request_, request);
+      charge_(budget) {}
+
+ModelCall::~ModelCall() {
+  if (!is_websocket_ || !request_.empty() || !reply_.empty()) record();
 }
 
-ModelCall::~ModelCall() { record(); }
+void ModelCall::on_request_body(std::string_view piece) {
+  if (config_.level != CaptureLevel::summary || subject_.model.empty())
+    keep(request_, piece, largest_kept_request);
+}
 
 bool ModelCall::on_response_head(HttpHead& head) {
+  is_websocket_ = head.status == 101;
   line_["status"] = head.status;
-  line_["streamed"] = head.field("Content-Type").value_or("").starts_with("text/event-stream");
+  line_["streamed"] =
+      is_websocket_ || head.field("Content-Type").value_or("").starts_with("text/event-stream");
   return true;
 }
 
-void ModelCall::keep(std::string& kept, std::string_view more) {
-  if (budget_.exhausted()) line_["truncated"] = true;
+void ModelCall::keep(std::string& kept, std::string_view more, std::size_t most) {
+  if (more.empty()) return;
+  if (budget_.exhausted() || kept.size() + more.size() > most) line_["truncated"] = true;
   if (line_.contains("truncated")) return;
   kept += more;
   charge_.set(request_.capacity() + reply_.capacity());
 }
 
 std::string ModelCall::on_response_body(std::string piece) {
-  if (reply_.size() + piece.size() > largest_kept_reply) line_["truncated"] = true;
-  keep(reply_, piece);
+  keep(reply_, piece, largest_kept_reply);
+  return piece;
+}
+
+void ModelCall::on_client_message(std::string_view piece, bool is_last) {
+  if (!std::exchange(in_client_message_, !is_last) && !request_.empty()) {
+    record();
+    request_ = reply_ = {};
+    line_.erase("truncated");
+    line_["time_unix_ms"] = unix_ms();
+    start_ = Clock::now();
+  }
+  keep(request_, piece, largest_kept_request);
+}
+
+/// Kept as if they were server-sent events.
+std::string ModelCall::on_server_message(std::string piece, bool is_last) {
+  std::string text = (std::exchange(in_server_message_, !is_last) ? "" : "data:") + piece;
+  std::ranges::replace_if(
+      text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  keep(reply_, is_last ? text + '\n' : text, largest_kept_reply);
   return piece;
 }
 
@@ -57,7 +82,11 @@ std::string ModelCall::on_response_end() {
 void ModelCall::on_failure(const HttpReply& reply) { line_["error"] = trim(reply.body); }
 
 void ModelCall::record() {
-  const Json reply = read_reply(provider_, reply_);
+  const Json reply = read_reply(subject_.provider, reply_);
+  line_["model"] =
+      (subject_.model.empty() ? model_of(subject_.provider, subject_.target, request_) : subject_.model)
+          .substr(0, longest_name);
+  if (is_websocket_) line_["complete"] = reply.contains("status") && reply["status"] == "completed";
   const Usage usage = usage_of(reply);
   record::Counters& counters = ledger_.counters();
   ++counters.model_calls;
@@ -75,7 +104,7 @@ void ModelCall::record() {
     line_["response"] = reply.is_null() ? Json(reply_) : reply;
   }
   std::string text = to_text(line_);
-  redactor_.redact(text);  // A key in pieces, or in escapes, is whole again here.
+  secrets_->apply(text);  // A key in pieces, or in escapes, is whole again here.
   config_.capture(std::move(text) + "\n");
 }
 

@@ -1,7 +1,7 @@
 #include "connection.hpp"
 
-#include "framing.hpp"
 #include "pvisor/base/error.hpp"
+#include "pvisor/engine/http/framing.hpp"
 #include "pvisor/engine/tls/tls_stream.hpp"
 
 namespace pvisor::engine {
@@ -9,22 +9,33 @@ namespace pvisor::engine {
 using namespace std::chrono_literals;
 using Next = HttpReader::Next;
 
-Service make_http_service(FlowContext& context, Dialer& dialer, TrustStore& trust, RequestHandler handler) {
-  const std::shared_ptr<HttpServer> server(new HttpServer{context, dialer, trust, std::move(handler)});
-  return [server](Stream& client, const Endpoint& /*dialled*/, Callback done) -> Pending {
-    return std::make_unique<HttpConnection>(*server, client, std::move(done));
+Pending serve_http1(HttpServer& server, RequestHandler handler, Stream& client,
+                    std::optional<OpenOrigin> origin, Callback done) {
+  return std::make_unique<HttpConnection>(server, std::move(handler), client, std::move(origin),
+                                          std::move(done));
+}
+
+Service make_http_service(HttpServer& server, RequestHandler handler) {
+  return [&server, handler = std::move(handler)](Stream& client, const Endpoint& /*dialled*/, Callback done) {
+    return serve_http1(server, RequestHandler(std::cref(handler)), client, std::nullopt, std::move(done));
   };
 }
 
-HttpConnection::HttpConnection(HttpServer& server, Stream& client, Callback done)
+HttpConnection::HttpConnection(HttpServer& server, RequestHandler handler, Stream& client,
+                               std::optional<OpenOrigin> origin, Callback done)
     : Member(server.context.flows),
       server_(server),
+      handler_(std::move(handler)),
       client_(client),
       done_(std::move(done)),
       charge_(server.context.budget),
       stream_(server.context.budget, *this),
       pump_(server.context.reactor, client, stream_, *this, server.context.limits.delivery_stall),
       timer_(server.context.reactor) {
+  if (origin) {
+    origin_ = &server.origins.add(server.context, std::move(origin->server), origin->tls, origin_side_);
+    origin_->start();
+  }
   server.context.flows.finishing() ? on_workload_exit() : pump_.advance();
 }
 
@@ -36,12 +47,17 @@ bool HttpConnection::wants_input() const {
   if (state_ == State::tunnelling) return false;
   if (!exchange_) return !dial_ && stream_.output.size() < Block::usual_size;
   const std::size_t unsent = exchange_->to_origin.size() + (origin_ != nullptr ? origin_->unsent() : 0);
-  return !exchange_->request_complete() && unsent < Block::usual_size / 2;
+  return (!exchange_->request_complete() || exchange_->carries_messages()) && unsent < Block::usual_size / 2;
 }
 
 std::size_t HttpConnection::on_data(Bytes data) {
   if (state_ == State::closing) return data.size();
   if (!wants_input()) return 0;
+  if (exchange_ && exchange_->carries_messages()) {
+    exchange_->from_client(data);
+    flush();
+    return data.size();
+  }
   const std::size_t taken = data.size() - reader_.feed(data).size();
   const HttpReader::Fault fault = reader_.fault();
   const bool is_too_late_to_answer = fault != HttpReader::Fault::none && exchange_ && responded_;
@@ -59,7 +75,9 @@ std::size_t HttpConnection::on_data(Bytes data) {
 void HttpConnection::on_finished() {
   client_finished_ = true;
   if (buffering_ || (exchange_ && !exchange_->request_complete())) return pump_.close(true);
-  if (state_ != State::serving || exchange_ || dial_) return;
+  if (exchange_ && exchange_->carries_messages() && origin_ != nullptr)
+    std::exchange(origin_, nullptr)->close_when_delivered();
+  if (state_ != State::serving || (exchange_ && !exchange_->carries_messages()) || dial_) return;
   stop_serving();
   flush();
 }
@@ -82,7 +100,7 @@ std::size_t HttpConnection::unforwarded() const {
 void HttpConnection::on_ended(Pump::Outcome outcome) {
   if (outcome == Pump::Outcome::stalled && origin_ == nullptr)
     ++server_.context.ledger.counters().undelivered_flows;
-  if (origin_ != nullptr && exchange_ && exchange_->request_complete())
+  if (origin_ != nullptr && exchange_ && exchange_->request_complete() && !awaits_approval_)
     std::exchange(origin_, nullptr)->close_when_delivered();
   close_origin(exchange_.has_value());
   state_ = State::closing;
@@ -104,7 +122,7 @@ void HttpConnection::on_workload_exit() {
 Next HttpConnection::on_head(HttpHead& head) {
   RequestPlan plan = server_.context.budget.exhausted()
                          ? text_reply(503, "this run's buffers are full; try again")
-                         : server_.handler(head);
+                         : handler_(head);
   if (auto* sending = std::get_if<Forward>(&plan)) {
     forward(std::move(*sending), std::move(head));
     return Next::body;
@@ -151,11 +169,23 @@ bool HttpConnection::on_end() {
 }
 
 void HttpConnection::forward(Forward plan, HttpHead head) {
-  head.upgrade = head.upgrade && !plan.tls;
+  head.upgrade = head.upgrade && (!plan.tls || !plan.filters.empty());
   exchange_.emplace(std::move(head), std::move(plan.filters), stream_.output);
   responded_ = false;
-  origin_is_reused_ = origin_ != nullptr && origin_->serves(plan.request.destination, plan.tls);
-  if (!origin_is_reused_) dial(std::move(plan.request), plan.tls);
+  awaits_approval_ = bool(plan.await_approval);
+  if (!awaits_approval_) return find_origin(std::move(plan.request), plan.tls);
+  plan.await_approval(lifetime_.guard(
+      [this, request = plan.request, tls = plan.tls](const std::optional<HttpReply>& refusal) {
+        if (state_ != State::serving) return;
+        awaits_approval_ = false;
+        refusal ? reply(*refusal) : find_origin(request, tls);
+        flush();
+      }));
+}
+
+void HttpConnection::find_origin(DialRequest request, bool tls) {
+  origin_is_reused_ = origin_ != nullptr && origin_->serves(request.destination, tls);
+  if (!origin_is_reused_) dial(std::move(request), tls);
 }
 
 void HttpConnection::dial(DialRequest request, bool tls) {
@@ -180,15 +210,15 @@ void HttpConnection::on_dialled(Dialled dialled, const policy::Destination& dest
     return;
   }
   if (tls)
-    server.stream = connect_tls(context.reactor, context.budget, std::move(server.stream), server_.trust,
-                                destination.host);
+    server.stream = std::make_unique<TlsStream>(context.reactor, context.budget, std::move(server.stream),
+                                                server_.trust, destination.host);
   origin_ = &server_.origins.add(context, std::move(server), tls, origin_side_);
   origin_->start();
 }
 
 std::size_t HttpConnection::on_response_data(Bytes data) {
   if (state_ == State::tunnelling) return 0;
-  if (!exchange_) {
+  if (!exchange_ || awaits_approval_) {
     close_origin();  // It spoke out of turn.
     return 0;
   }
@@ -201,7 +231,11 @@ std::size_t HttpConnection::on_response_data(Bytes data) {
 
 void HttpConnection::on_origin_finished() {
   if (state_ == State::tunnelling) return;
-  if (!exchange_) return close_origin();
+  if (!exchange_ || awaits_approval_) return close_origin();
+  if (exchange_->carries_messages()) {
+    stop_serving();
+    return flush();
+  }
   exchange_->origin_closed();
   conclude_exchange(false);
   flush();
@@ -209,7 +243,7 @@ void HttpConnection::on_origin_finished() {
 
 void HttpConnection::on_origin_failed(const std::string& why) {
   origin_ = nullptr;
-  if (exchange_) fail_exchange(why);
+  if (exchange_ && !awaits_approval_) fail_exchange(why);
   flush();
 }
 
@@ -217,7 +251,7 @@ void HttpConnection::conclude_exchange(bool origin_said_more) {
   const Exchange::State state = exchange_->state();
   if (state == Exchange::State::broken) return fail_exchange("its response was malformed or cut short");
   responded_ = state != Exchange::State::awaiting_head;
-  if (state == Exchange::State::upgraded) state_ = State::tunnelling;
+  if (state == Exchange::State::upgraded && !exchange_->carries_messages()) state_ = State::tunnelling;
   if (state != Exchange::State::complete) return;
   if (!exchange_->origin_may_stay() || origin_->unsent() > 0 || origin_said_more) close_origin();
   if (!exchange_->client_may_stay() || client_finished_) stop_serving();
@@ -248,9 +282,7 @@ void HttpConnection::start_tunnel() {
       origin_ != nullptr ? std::exchange(origin_, nullptr)->release() : std::move(*tunnel_server_);
   exchange_.reset();
   pump_.release();
-  tunnel_.emplace(server_.context, client_, std::move(server), Relay::Names::inspected,
-                  [this](Pump::Outcome /*outcome*/) { done_(); });
-  tunnel_->start();
+  tunnel_ = carry_flow(server_.context, client_, std::move(server), done_);
 }
 
 void HttpConnection::close_origin(bool reset) {
@@ -277,7 +309,7 @@ void HttpConnection::close_if_lingering() {
 void HttpConnection::flush() {
   if (pump_.has_ended()) return;
   ByteQueue nothing;
-  if (origin_ != nullptr) origin_->send(exchange_ ? exchange_->to_origin : nothing);
+  if (origin_ != nullptr) origin_->send(exchange_ && !awaits_approval_ ? exchange_->to_origin : nothing);
   charge_.set(reader_.buffered() + (buffering_ ? buffering_->body.capacity() + buffering_->head_size : 0) +
               (exchange_ ? exchange_->to_origin.capacity() : 0));
   stream_.flush();

@@ -1,20 +1,10 @@
 #pragma once
 
-#include "origin_connection.hpp"
 #include "pvisor/engine/http/exchange.hpp"
 #include "pvisor/engine/http/server.hpp"
 #include "pvisor/event/task_set.hpp"
 
 namespace pvisor::engine {
-
-/// What the clients of one HTTP service share.
-struct HttpServer {
-  FlowContext& context;
-  Dialer& dialer;
-  TrustStore& trust;
-  RequestHandler handler;
-  TaskSet<OriginConnection> origins{context.reactor};
-};
 
 /// One client's connection: one request at a time, each to wherever the handler sends it. It does no I/O. One
 /// pump joins it to the client, and another to the origin.
@@ -24,7 +14,8 @@ class HttpConnection final : public Operation,
                              Pump::Observer,
                              FlowTable::Member {
  public:
-  HttpConnection(HttpServer& server, Stream& client, Callback done);
+  HttpConnection(HttpServer& server, RequestHandler handler, Stream& client, std::optional<OpenOrigin> origin,
+                 Callback done);
   ~HttpConnection() override;
 
  private:
@@ -69,6 +60,7 @@ class HttpConnection final : public Operation,
   bool on_end() override;
 
   void forward(Forward plan, HttpHead head);
+  void find_origin(DialRequest request, bool tls);
   void dial(DialRequest request, bool tls);
   void on_dialled(Dialled dialled, const policy::Destination& destination, bool tls);
 
@@ -87,6 +79,7 @@ class HttpConnection final : public Operation,
   void flush();
 
   HttpServer& server_;
+  RequestHandler handler_;
   Stream& client_;
   Callback done_;
   Budget::Charge charge_;
@@ -106,8 +99,10 @@ class HttpConnection final : public Operation,
 
   Pump pump_;
   std::optional<UpstreamStream> tunnel_server_;
-  std::optional<Relay> tunnel_;
+  Pending tunnel_;
+  bool awaits_approval_ = false;
   Timer timer_;
+  Lifetime lifetime_;
 };
 
 }  // namespace pvisor::engine

@@ -1,6 +1,6 @@
 #include "pvisor/engine/http/exchange.hpp"
 
-#include "framing.hpp"
+#include "pvisor/engine/http/framing.hpp"
 
 namespace pvisor::engine {
 
@@ -17,14 +17,23 @@ Exchange::Exchange(HttpHead request, FilterChain filters, ByteQueue& to_client)
       request_has_body_(request.chunked || request.length.value_or(0) > 0) {
   const std::string host(request.field("Host").value_or(""));  // The client may have named it in Connection.
   request.version_1_1 = true;
+  if (!filters_.empty()) {
+    // They could read nothing in any other protocol, nor in compressed messages.
+    asked_upgrade_ = request.upgrade =
+        request.upgrade && is_same_name(request.field("Upgrade").value_or(""), "websocket");
+    request.remove("Sec-WebSocket-Extensions");
+  }
   renew_hop_fields(request);
   request.remove("Host");
   request.fields.insert(request.fields.begin(), {"Host", host});
-  for (const auto& filter : filters_) filter->on_request_head(request);
+  filters_.request_head(request);
   to_origin.append(as_bytes(request.serialize()));
 }
 
-void Exchange::request_body(std::string_view piece) { append_body(to_origin, piece, request_chunked_); }
+void Exchange::request_body(std::string_view piece) {
+  filters_.request_body(piece);
+  append_body(to_origin, piece, request_chunked_);
+}
 
 void Exchange::request_end() {
   append_end(to_origin, request_chunked_);
@@ -32,9 +41,44 @@ void Exchange::request_end() {
 }
 
 Bytes Exchange::from_origin(Bytes data) {
-  const Bytes rest = reader_.feed(data);
-  if (reader_.fault() != HttpReader::Fault::none) state_ = State::broken;
-  return rest;
+  if (!carries_messages()) data = read_response(data);
+  if (!carries_messages()) return data;
+  read_frames(data);
+  return {};
+}
+
+Bytes Exchange::read_response(Bytes data) {
+  while (!data.empty() && (state_ == State::awaiting_head || state_ == State::in_body) &&
+         to_client_.size() < Block::bulk_size) {
+    // Until the head has been seen, it is not known how much a filter makes of the body.
+    const std::size_t size =
+        std::min(data.size(), state_ == State::in_body || filters_.empty() ? filters_.largest_piece() : 1024);
+    data = data.subspan(size - reader_.feed(data.first(size)).size());
+    if (reader_.fault() != HttpReader::Fault::none || filters_.has_failed()) state_ = State::broken;
+  }
+  return data;
+}
+
+void Exchange::from_client(Bytes frames) {
+  to_origin.append(frames);
+  client_frames_.feed(frames, [this](const WebSocketReader::Piece& piece) {
+    for (const auto& filter : filters_) {
+      if (!piece.is_control()) filter->on_client_message(piece.payload, piece.is_last);
+    }
+  });
+}
+
+/// Each piece goes out as a frame of its own, since a filter may hold some of it back.
+void Exchange::read_frames(Bytes data) {
+  const bool is_sound = server_frames_.feed(data, [this](WebSocketReader::Piece piece) {
+    HttpHead control{.reason = piece.is_control() ? piece.payload : ""};
+    if (piece.is_control()) filters_.response_trailers(control);
+    for (const auto& filter : filters_)
+      piece.payload = piece.is_control() ? control.reason.substr(0, 125)
+                                         : filter->on_server_message(std::move(piece.payload), piece.is_last);
+    to_client_.append(as_bytes(piece.to_frame()));
+  });
+  if (!is_sound) state_ = State::broken;
 }
 
 void Exchange::origin_closed() {
@@ -43,16 +87,12 @@ void Exchange::origin_closed() {
   if (state_ != State::complete) state_ = State::broken;
 }
 
-void Exchange::note_failure(const HttpReply& reply) {
-  for (const auto& filter : filters_) filter->on_failure(reply);
-}
+void Exchange::note_failure(const HttpReply& reply) { filters_.failure(reply); }
 
 Next Exchange::on_head(HttpHead& head) {
   head.upgrade = head.status == 101;
   const bool interim = head.status < 200 && !head.upgrade;
-  bool may_pass = !head.upgrade || asked_upgrade_;
-  for (const auto& filter : filters_) may_pass &= filter->on_response_head(head);
-  if (!may_pass) {
+  if ((head.upgrade && !asked_upgrade_) || !filters_.response_head(head)) {
     state_ = State::broken;
     return Next::stop;
   }
@@ -76,21 +116,14 @@ Next Exchange::on_head(HttpHead& head) {
 
 void Exchange::on_body(Bytes piece) {
   if (filters_.empty()) return append_body(to_client_, as_text(piece), response_chunked_);
-  std::string text(as_text(piece));
-  for (const auto& filter : filters_) text = filter->on_response_body(std::move(text));
-  append_body(to_client_, text, response_chunked_);
+  append_body(to_client_, filters_.response_body(as_text(piece)), response_chunked_);
 }
 
 bool Exchange::on_end() {
   if (state_ != State::in_body) return true;  // That was an interim response.
-  std::string held_back;
-  for (const auto& filter : filters_) {
-    held_back = filter->on_response_body(std::move(held_back));
-    held_back += filter->on_response_end();
-  }
-  append_body(to_client_, held_back, response_chunked_);
-  append_end(to_client_, response_chunked_);
-  state_ = State::complete;
+  append_body(to_client_, filters_.response_end(), response_chunked_);
+  if (!filters_.has_failed()) append_end(to_client_, response_chunked_);
+  state_ = filters_.has_failed() ? State::broken : State::complete;
   return false;
 }
 

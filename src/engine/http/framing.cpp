@@ -1,8 +1,10 @@
-#include "framing.hpp"
+#include "pvisor/engine/http/framing.hpp"
 
 #include <boost/beast/http/rfc7230.hpp>
 #include <boost/beast/http/status.hpp>
 #include <fmt/core.h>
+
+#include "pvisor/url_path/path.hpp"
 
 namespace pvisor::engine {
 
@@ -54,10 +56,42 @@ std::string serialize(const HttpReply& reply) {
 HttpReply reply_for(const Refusal& refusal, const policy::Destination& destination) {
   if (refusal.verdict.allowed())
     return text_reply(502, fmt::format("{} failed: {}", destination.to_string(), refusal.error));
-  const std::string reason(name_of(*refusal.verdict.denial));
-  HttpReply reply = text_reply(403, fmt::format("{} is denied: {}", destination.to_string(), reason));
+  return denial_reply(destination.to_string(), *refusal.verdict.denial);
+}
+
+bool is_credential_field(const std::string& name) {
+  return contains(spellings("authorization", "x-api-key", "api-key", "apikey", "x-goog-api-key",
+                            "private-token", "job-token", "x-auth-token", "x-auth-key", "x-access-token",
+                            "x-vault-token", "x-jfrog-art-api"),
+                  name);
+}
+
+std::optional<std::string> find_override(const HttpHead& head) {
+  for (const HttpField& field : head.fields) {
+    if (field.name.size() < 13 || (field.name[0] != 'x' && field.name[0] != 'X')) continue;
+    std::string name = lowercase(field.name);
+    std::ranges::replace_if(
+        name, [](char c) { return c == '_' || c == '.'; }, '-');
+    if (contains(spellings("x-http-method-override", "x-http-method", "x-method-override", "x-original-url",
+                           "x-rewrite-url"),
+                 name))
+      return field.name;
+  }
+  const std::size_t mark = head.target.find('?');
+  if (mark == std::string::npos) return std::nullopt;
+  const std::string query = lowercase(percent_decode(head.target.substr(mark)));
+  // PHP drops a name's leading spaces, and takes a dot for an underscore.
+  const bool has_it = std::ranges::any_of(split(query, "?&;+ "), [](std::string_view pair) {
+    return pair.starts_with("_method=") || pair.starts_with(".method=");
+  });
+  return has_it ? std::optional<std::string>("_method") : std::nullopt;
+}
+
+HttpReply denial_reply(std::string_view target, Reason reason, std::string_view advice) {
+  HttpReply reply = text_reply(
+      403, fmt::format("{} is denied: {}{}{}", target, name_of(reason), advice.empty() ? "" : "; ", advice));
   reply.fields.push_back(
-      {"Proxy-Status", fmt::format("pvisor; error=http_request_denied; details=\"{}\"", reason)});
+      {"Proxy-Status", fmt::format("pvisor; error=http_request_denied; details=\"{}\"", name_of(reason))});
   return reply;
 }
 

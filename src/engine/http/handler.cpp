@@ -6,6 +6,51 @@
 
 namespace pvisor::engine {
 
+void FilterChain::request_head(HttpHead& head) const {
+  for (const auto& filter : *this) filter->on_request_head(head);
+}
+
+void FilterChain::request_body(std::string_view piece) const {
+  for (const auto& filter : *this) filter->on_request_body(piece);
+}
+
+bool FilterChain::response_head(HttpHead& head) const {
+  return std::ranges::all_of(*this, [&](const auto& filter) { return filter->on_response_head(head); });
+}
+
+std::string FilterChain::response_body(std::string_view piece) const {
+  std::string text(piece);
+  for (const auto& filter : *this) text = filter->on_response_body(std::move(text));
+  return text;
+}
+
+std::string FilterChain::response_end() const {
+  std::string held_back;
+  for (const auto& filter : *this) {
+    held_back = filter->on_response_body(std::move(held_back));
+    held_back += filter->on_response_end();
+  }
+  return held_back;
+}
+
+void FilterChain::response_trailers(HttpHead& trailers) const {
+  for (const auto& filter : *this) filter->on_response_trailers(trailers);
+}
+
+std::size_t FilterChain::largest_piece() const {
+  std::size_t largest = SIZE_MAX;
+  for (const auto& filter : *this) largest = std::min(largest, filter->largest_piece());
+  return largest;
+}
+
+bool FilterChain::has_failed() const {
+  return std::ranges::any_of(*this, [](const auto& filter) { return filter->has_failed(); });
+}
+
+void FilterChain::failure(const HttpReply& reply) const {
+  for (const auto& filter : *this) filter->on_failure(reply);
+}
+
 HttpReply text_reply(unsigned status, std::string_view message) {
   return {status, fmt::format("pvisor: {}\n", printable(message)), {{"Content-Type", "text/plain"}}};
 }

@@ -1,4 +1,4 @@
-#include "origin_connection.hpp"
+#include "pvisor/engine/http/origin_connection.hpp"
 
 namespace pvisor::engine {
 

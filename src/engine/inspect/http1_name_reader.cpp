@@ -21,6 +21,7 @@ class Requests final : public HttpReader::Handler {
 
   HttpReader reader{HttpReader::Side::requests, *this};
   bool tracking = true;  // Whether responses can still be matched to requests.
+  bool has_met_nameless = false;
 
  private:
   static constexpr std::size_t most_unanswered = 1024;
@@ -34,6 +35,7 @@ class Requests final : public HttpReader::Handler {
                                 (head.target == field.value || head.target[field.value.size()] == ':');
       refused_ = refused_ || (!names_tunnel && !judge_authority(field.value, false, *judge_));
     }
+    has_met_nameless |= head.field("Host").value_or("").empty();
     tracking = tracking && expectations_.size() < most_unanswered;
     if (tracking) expectations_.push_back(expectation_of(head));
     return refused_ ? HttpReader::Next::stop : HttpReader::Next::body;
@@ -99,6 +101,7 @@ class Http1NameReader : public NameReader {
   }
 
   std::size_t buffered() const override { return requests_.reader.buffered() + responses_.reader.buffered(); }
+  bool has_met_nameless() const override { return requests_.has_met_nameless; }
 
  private:
   Expectations expectations_;

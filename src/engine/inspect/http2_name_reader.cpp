@@ -37,6 +37,7 @@ class Http2NameReader : public NameReader {
   std::size_t buffered() const override {
     return frame_.capacity() + nghttp2_hd_inflate_get_dynamic_table_size(inflater_);
   }
+  bool has_met_nameless() const override { return has_met_nameless_; }
 
  private:
   static constexpr std::size_t header_size = 9;
@@ -80,9 +81,15 @@ class Http2NameReader : public NameReader {
         const std::string name = lowercase(as_text({field.name, field.namelen}));
         const std::string_view value = as_text({field.value, field.valuelen});
         if ((name == ":authority" || name == "host") && !judge_authority(value, false, judge)) return false;
+        has_path_ |= name == ":path";
+        has_name_ |= name == ":authority" || name == "host";
         if (name == ":path" && !judge_target(value, judge)) return false;
       }
-      if ((found & NGHTTP2_HD_INFLATE_FINAL) != 0) return nghttp2_hd_inflate_end_headers(inflater_) == 0;
+      if ((found & NGHTTP2_HD_INFLATE_FINAL) != 0) {
+        has_met_nameless_ |= has_path_ && !has_name_;
+        has_path_ = has_name_ = false;
+        return nghttp2_hd_inflate_end_headers(inflater_) == 0;
+      }
       if (!emitted && block.empty()) return true;
     }
   }
@@ -91,6 +98,9 @@ class Http2NameReader : public NameReader {
   std::size_t skipping_ = std::string_view("\r\nSM\r\n\r\n").size();  // The rest of the preface.
   std::size_t frame_size_ = header_size;
   ByteQueue frame_;
+  bool has_path_ = false;  // In this header block.
+  bool has_name_ = false;
+  bool has_met_nameless_ = false;
 };
 
 }  // namespace

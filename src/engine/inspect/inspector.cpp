@@ -35,6 +35,7 @@ bool Inspector::from_client(Bytes data) {
   ByteString replay;
   while (name_reader_ && !data.empty()) {
     NameReader::Step step = name_reader_->from_client(data, judge_);
+    has_met_nameless_ |= name_reader_->has_met_nameless();
     if (step.kind != NameReader::Step::hand_over) return step.kind == NameReader::Step::proceed;
     name_reader_ = std::move(step.next);
     replay = std::move(step.replay);

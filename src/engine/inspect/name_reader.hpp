@@ -21,6 +21,8 @@ class NameReader {
   virtual ~NameReader() = default;
   virtual Step from_client(Bytes data, const ClaimJudge& judge) = 0;
   virtual Step from_server(Bytes /*data*/) { return {}; }
+  /// Whether a whole hello or request has named no host.
+  virtual bool has_met_nameless() const { return false; }
   virtual std::size_t buffered() const = 0;
 };
 

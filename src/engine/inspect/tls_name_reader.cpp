@@ -70,6 +70,7 @@ class TlsNameReader : public NameReader {
   }
 
   std::size_t buffered() const override { return handshake_.capacity(); }
+  bool has_met_nameless() const override { return has_met_nameless_; }
 
  private:
   Step::Kind read_handshake(const ClaimJudge& judge) {
@@ -83,7 +84,13 @@ class TlsNameReader : public NameReader {
       const Bytes body = message.take(size);
       if (!message.ok() && handshake_.size() <= largest_head + 4) return Step::proceed;
       Hello hello = Hello::malformed;
-      if (message.ok()) hello = skipped ? Hello::allowed : judge_hello(body, judge);
+      bool has_name = false;
+      const auto judge_name = [&](const Claim& claim) {
+        has_name = true;
+        return judge(claim);
+      };
+      if (message.ok()) hello = skipped ? Hello::allowed : judge_hello(body, judge_name);
+      has_met_nameless_ |= !skipped && !has_name;
       if (hello == Hello::malformed && !looks_like_hello(handshake_.front())) return Step::hand_over;
       if (hello != Hello::allowed) return Step::refuse;
       handshake_.consume(4 + size);
@@ -96,6 +103,7 @@ class TlsNameReader : public NameReader {
   std::size_t header_size_ = 0;
   std::size_t record_left_ = 0;
   ByteQueue handshake_;
+  bool has_met_nameless_ = false;
 };
 
 }  // namespace

@@ -90,6 +90,8 @@ bool framing_is_plain(const HttpHead& head) {
 
 }  // namespace
 
+bool is_same_name(std::string_view one, std::string_view other) { return beast::iequals(one, other); }
+
 std::optional<std::string_view> HttpHead::field(std::string_view name) const {
   for (const HttpField& candidate : fields) {
     if (beast::iequals(candidate.name, name)) return candidate.value;

@@ -9,6 +9,8 @@ using policy::Transport;
 
 struct Proxy {
   record::Ledger& ledger;
+  const policy::Judge& judge;
+  RequestGate& gate;
   std::string authorization;
   std::uint16_t own_port;
   RequestHandler own_handler;
@@ -40,7 +42,10 @@ struct Proxy {
     // The URL is what gets judged, so it is also what the origin is told.
     head.set("Host", url->authority);
     head.target = url->path;
-    return Forward{{{*url->host, url->port, url->tls ? Transport::https : Transport::http}}, url->tls};
+    const policy::Destination destination{*url->host, url->port,
+                                          url->tls ? Transport::https : Transport::http};
+    if (judge.terminates(destination)) return gate.plan(destination, url->tls, head);
+    return Forward{{destination}, url->tls};
   }
 
   HttpReply refuse_name(const Url& url) const {
@@ -53,10 +58,11 @@ struct Proxy {
 
 }  // namespace
 
-RequestHandler make_proxy(record::Ledger& ledger, std::string_view password, std::uint16_t own_port,
-                          RequestHandler own_handler) {
-  return Proxy{ledger, basic_authorization("pvisor:" + std::string(password)), own_port,
-               std::move(own_handler)};
+RequestHandler make_proxy(FlowContext& context, RequestGate& gate, std::string_view password,
+                          std::uint16_t own_port, RequestHandler own_handler) {
+  return Proxy{context.ledger, context.judge,
+               gate,           basic_authorization("pvisor:" + std::string(password)),
+               own_port,       std::move(own_handler)};
 }
 
 }  // namespace pvisor::engine

@@ -31,6 +31,12 @@ std::optional<Remedy> remedy_for(const record::TargetStats& target) {
     return is_narrow_socket(target.host) ? std::optional(Remedy{"allow-unix", target.host}) : std::nullopt;
   const auto host = policy::Host::parse(target.host);
   if (!host || target.denied_by_layer || target.denied_for(Reason::explicit_deny)) return std::nullopt;
+  if (!target.request.empty()) {
+    const bool can_be_typed = target.request.find('*') == std::string::npos && target.error.empty();
+    return target.denied_for(Reason::request_not_allowed) && can_be_typed
+               ? std::optional(Remedy{"allow", target.request})
+               : std::nullopt;
+  }
   if (target.denied_for(Reason::private_address))
     return Remedy{host->name() != nullptr ? "allow-private" : "allow", target.to_string()};
   // A mismatch is left out on purpose: it is what hiding behind an allowed name looks like.
@@ -60,6 +66,9 @@ std::vector<const record::TargetStats*> denied_targets(const record::Metrics& me
 
 void summarize_denials(const record::RunRecord& record) {
   constexpr std::size_t most_shown = 8;
+  for (const auto& [key, target] : record.network_interception_metrics.targets) {
+    if (target.tls_failed) tell_user(fmt::format("{}: {}", target.to_string(), target.error));
+  }
   const auto denied = denied_targets(record.network_interception_metrics);
   if (denied.empty()) return;
   Table table;

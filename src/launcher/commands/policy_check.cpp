@@ -2,6 +2,7 @@
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
 #include "pvisor/launcher/cli/output.hpp"
+#include "pvisor/launcher/presets/effective_policy.hpp"
 #include "pvisor/os/local_subnets.hpp"
 #include "pvisor/policy/judge.hpp"
 
@@ -9,7 +10,10 @@ namespace pvisor::launcher {
 namespace {
 
 policy::Destination destination_in(const Arguments& arguments) {
-  policy::Destination destination = policy::parse_destination(arguments.operands[0]);
+  const std::string& target = arguments.operands[0];
+  policy::Destination destination = policy::is_request_target(target)
+                                        ? policy::Request::parse(target).destination
+                                        : policy::parse_destination(target);
   if (const auto name = arguments.last("transport")) {
     const auto transport = from_name<policy::Transport>(lowercase(trim(*name)));
     if (!transport)
@@ -57,12 +61,21 @@ policy::Screening judge_flow(const policy::Judge& judge, const policy::Destinati
 }
 
 int check_policy(const Arguments& arguments) {
-  const policy::Judge judge(effective_policy(arguments.settings(), std::filesystem::current_path()));
+  const policy::Judge judge(effective_policy(arguments.settings(), std::filesystem::current_path()).policy);
   const policy::Destination destination = destination_in(arguments);
   const std::vector<IpAddress> given = addresses_for(destination.host, arguments);
-  const auto [verdict, survivors] = judge_flow(judge, destination, given, arguments.values("claims"));
+  auto [verdict, survivors] = judge_flow(judge, destination, given, arguments.values("claims"));
+  const auto request = policy::is_request_target(arguments.operands[0])
+                           ? std::optional(policy::Request::parse(arguments.operands[0]))
+                           : std::nullopt;
+  const bool reads_it = request && verdict.allowed() && judge.has_request_rules(destination);
+  if (const policy::Verdict narrower = reads_it ? judge.admit_request(*request) : verdict;
+      !narrower.allowed() || narrower.by_rule)
+    verdict = narrower;
+  if (!verdict.allowed()) survivors.clear();
   record::TargetStats denied{destination.host.to_string(), destination.port, destination.transport};
   denied.denied_by_layer = verdict.by_layer;
+  if (reads_it) denied.request = request->to_string();
   if (verdict.denial) denied.reasons.emplace(name_of(*verdict.denial), 1);
   const auto remedy = remedy_for(denied);
   Strings addresses;
@@ -78,9 +91,10 @@ int check_policy(const Arguments& arguments) {
           "\n");
   } else {
     std::string text = verdict.allowed() ? paint("allowed", Colour::green) : paint("denied", Colour::red);
-    text += " " + destination.to_string();
+    text += " " + printable(request ? request->to_string() : destination.to_string());
     if (verdict.denial) text += fmt::format(": {}", name_of(*verdict.denial));
     if (!verdict.rule.empty()) text += " by " + printable(verdict.rule);
+    if (verdict.needs_graphql_queries) text += ", for GraphQL queries only";
     if (verdict.allowed())
       text += given.empty() ? ", if its addresses pass; try them with --resolves-to IP"
                             : ", at " + join(addresses, " ");
@@ -94,7 +108,7 @@ int check_policy(const Arguments& arguments) {
 
 Command policy_check_command() {
   return {.name = "policy check",
-          .operands = "HOST:PORT[/udp]",
+          .operands = "HOST:PORT[/udp] | 'METHOD URL'",
           .summary = "Give the verdict on a destination, and the rule behind it, without a packet",
           .example = "pvisor policy check --allow '*.example.com' api.example.com:443",
           .own_flags = {{"resolves-to", "IP", "Judge the name as if it had this address", {}, nullptr, true},

@@ -1,7 +1,7 @@
 #include "commands.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/cli/output.hpp"
-#include "pvisor/launcher/config/presets.hpp"
+#include "pvisor/launcher/presets/presets.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -13,9 +13,10 @@ int presets(const Arguments& arguments) {
   for (const Preset& preset : chosen) {
     table.push_back({preset.name, preset.description});
     try {
-      for (const policy::Rule& rule : rules_of(preset, std::filesystem::current_path())) {
-        table.push_back({"", "  " + policy::spell_target(rule.host.to_string(),
-                                                         rule.ports.empty() ? 0 : rule.ports[0], false)});
+      for (const policy::Rule& rule : rules_of(preset, std::filesystem::current_path()).allow) {
+        table.push_back(
+            {"", "  " + rule.target() +
+                     (rule.request && rule.request->graphql_queries ? ", GraphQL queries only" : "")});
       }
     } catch (const Error& error) {
       table.push_back({"", fmt::format("  {}", error.what())});

@@ -33,6 +33,7 @@ std::string wildcards_for(const Uses& uses) {
   constexpr std::size_t many = 4;
   std::map<std::string, std::size_t> siblings;
   for (const auto& entry : uses) {
+    if (policy::is_request_target(entry.first)) continue;
     const policy::Destination destination = policy::parse_destination(entry.first);
     const std::string* name = destination.host.name();
     if (name == nullptr || !contains(*name, '.')) continue;
@@ -50,6 +51,17 @@ std::string wildcards_for(const Uses& uses) {
                           quoted(wildcard), count);
   }
   return text;
+}
+
+std::string request_rules_of(std::string_view key, const std::vector<const policy::Rule*>& rules) {
+  std::set<std::string> lines;
+  for (const policy::Rule* rule : rules) {
+    const std::string more = std::string(rule->allow_private_ips ? ", allow_private_ips = true" : "") +
+                             (rule->request->graphql_queries ? ", graphql_queries = true" : "");
+    lines.insert(more.empty() ? fmt::format("  {},\n", quoted(rule->target()))
+                              : fmt::format("  {{ request = {}{} }},\n", quoted(rule->target()), more));
+  }
+  return lines.empty() ? "" : fmt::format("{} = [\n{}]\n", key, join(lines, ""));
 }
 
 std::string denied_in(const record::Metrics& metrics) {
@@ -73,9 +85,17 @@ int suggest(const Arguments& arguments) {
   const record::Metrics& metrics = run.network_interception_metrics;
   Uses ordinary;
   Uses on_private_addresses;
+  std::vector<const policy::Rule*> request_rules;
   for (const auto& [key, target] : metrics.targets) {
     const auto host = policy::Host::parse(target.host);
     if (target.allowed == target.by_gateway || !host) continue;
+    // To allow the whole host would be to allow more than the run had.
+    const std::size_t rules_before = request_rules.size();
+    for (const policy::Rule& rule : run.network_policy.run.allow) {
+      if (rule.request && rule.covers(target.port) && rule.host.matches(*host))
+        request_rules.push_back(&rule);
+    }
+    if (request_rules.size() > rules_before) continue;
     const bool needs_opt_in = target.private_address && host->name() != nullptr && !host->is_localhost();
     Use& use = (needs_opt_in ? on_private_addresses : ordinary)[target.to_string()];
     use.flows += target.allowed;
@@ -87,12 +107,24 @@ int suggest(const Arguments& arguments) {
     text += "# That run had more destinations than its record holds, so some are missing.\n";
   if (!run.has_final_counts())
     text += "# That run was interrupted, so what it reached last may be missing.\n";
-  if (metrics.counters.model_calls > 0)
+  for (const auto& [name, hosts] : run.secrets) {
+    text +=
+        name.starts_with("preset ")
+            ? printable(fmt::format("# Its {} gave it a credential, which these rules don't.", name)) + '\n'
+            : printable(fmt::format("# It also had --secret {}@{}", name, join(hosts, ","))) + '\n';
+  }
+  if (metrics.counters.sink_requests > 0)
     text +=
         "# It also called models through the gateway. Copy its [[gateway.routes]] to the end of this file.\n";
   text += "[overlaynet]\npolicy = \"allowlist\"\n" + list_of("allow", ordinary) + wildcards_for(ordinary);
   if (!on_private_addresses.empty())
     text += "# These resolved to private addresses.\n" + list_of("allow_private", on_private_addresses);
+  text += request_rules_of("rules", request_rules);
+  request_rules.clear();
+  for (const policy::Rule& rule : run.network_policy.run.deny) {
+    if (rule.request) request_rules.push_back(&rule);
+  }
+  text += request_rules_of("deny", request_rules);
   if (const Strings& sockets = run.network_interception.allowed_unix_sockets; !sockets.empty()) {
     text += fmt::format("allow_unix = {}\n", Json(sockets).dump());
   }

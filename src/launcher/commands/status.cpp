@@ -148,6 +148,11 @@ int status(const Arguments& arguments) {
   if (run.error) table.push_back({"Error", *run.error});
   add_driver(table, run);
   add_policy(table, run.network_policy);
+  Strings terminated;
+  for (const policy::Rule& host : run.network_policy.terminated) terminated.push_back(host.target());
+  if (!terminated.empty()) table.push_back({"TLS ended", first_few(terminated)});
+  for (const auto& [name, hosts] : run.secrets)
+    table.push_back({"Secret", fmt::format("{}, for {}", name, first_few(hosts))});
   if (run.files) add_files(table, run);
   add_counters(table, run.network_interception_metrics.counters, run.has_final_counts());
   return print(render(table) + targets_of(run.network_interception_metrics));

@@ -1,4 +1,4 @@
-#include "document.hpp"
+#include "pvisor/launcher/config/document.hpp"
 #include "pvisor/url/url.hpp"
 #include "values.hpp"
 
@@ -36,6 +36,57 @@ control::ModelRoute read_route(const Document& document, const toml::node& node)
   if (const toml::node* opt_in = fields.get("allow_private_ips"))
     route.allow_private_ips = document.toggle(*opt_in, "allow_private_ips");
   return route;
+}
+
+void read_source(const Document& document, const toml::node& node, const Path& folder,
+                 SecretSetting& setting) {
+  const toml::table& source = document.table(node, "from", spellings("env", "file", "command"));
+  if (source.size() != 1) fail("{}: 'from' takes one of env, file and command", document.place(node));
+  setting.from_variable.clear();
+  setting.from_command = document.texts(source, "command");
+  if (source.contains("command") && setting.from_command.empty())
+    fail("{}: the command is empty", document.place(node));
+  const std::string text = source.contains("command") ? "" : document.text(source.begin()->second, "from");
+  document.at(node, [&] {
+    if (source.contains("env")) setting.from_variable = parse_variable_name(text);
+    if (source.contains("file")) setting.from_file = parse_path({text, {}, folder});
+  });
+}
+
+void read_secret(const Document& document, const toml::node& node, const Path& folder, Settings& settings) {
+  const toml::table& fields = document.table(
+      node, "secrets", spellings("env", "hosts", "from", "refresh", "in", "other_credentials"));
+  const std::string name = document.required_text(fields, "env");
+  const Strings hosts = document.texts(fields, "hosts");
+  const Strings places = fields.contains("in") ? document.texts(fields, "in") : Strings{"header"};
+  const std::string refresh = fields.contains("refresh") ? document.required_text(fields, "refresh") : "";
+  SecretSetting setting{.secret = {.in_header = false},
+                        .from_variable = std::string(trim(name)),
+                        .origin = document.place(node)};
+  control::Secret& secret = setting.secret;
+  if (const toml::node* source = fields.get("from")) read_source(document, *source, folder, setting);
+  if (const toml::node* others = fields.get("other_credentials"))
+    secret.allows_other_credentials = document.toggle(*others, "other_credentials");
+  document.at(node, [&] {
+    secret.name = parse_variable_name(name);
+    for (const std::string& host : hosts) secret.hosts.push_back(parse_secret_host(host, setting.origin));
+    for (const std::string& text : places) {
+      const std::string_view place = trim(text);
+      if (lowercase(place) == "header") {
+        secret.in_header = true;
+      } else if (lowercase(place).starts_with("query:") && place.size() > 6) {
+        secret.query_keys.emplace_back(trim(place.substr(6)));
+      } else {
+        fail("'{}' is not one of header and query:KEY", place);
+      }
+    }
+    if (places.empty()) fail("'in' names no place for the secret");
+    if (!refresh.empty()) setting.refresh = parse_duration(refresh);
+    if (setting.refresh && !setting.from_variable.empty())
+      throw failure("a variable cannot change during a run")
+          .with_remedy("leave out 'refresh', or take the secret from a file or a command");
+    add_secret_setting(settings, std::move(setting));
+  });
 }
 
 /// The keys whose values are more than a flag's. False if `key` is not one of them.
@@ -87,7 +138,7 @@ void load_config(const Path& file, Settings& settings) {
   const Document document(file, read_file(file, Document::largest));
   const Path absolute = std::filesystem::absolute(file).lexically_normal();
   settings.config_files.push_back(absolute);
-  constexpr auto tables = spellings("run", "overlaynet", "vm", "gateway");
+  constexpr auto tables = spellings("run", "overlaynet", "vm", "gateway", "secrets");
   for (const auto& [name, value] : document.root()) {
     if (name == "network")
       throw failure("{}: [network] is for a policy file", document.place(value))
@@ -100,6 +151,11 @@ void load_config(const Path& file, Settings& settings) {
           .with_remedy("put [{}] above it", *home);
   }
   for (const auto& [table, content] : document.table(document.root(), "the file", tables)) {
+    if (table == "secrets") {
+      for (const toml::node& secret : document.array(&content, "secrets"))
+        read_secret(document, secret, absolute.parent_path(), settings);
+      continue;
+    }
     const std::string prefix = std::string(table.str()) + ".";
     for (const auto& [name, node] :
          document.table(content, fmt::format("[{}]", table.str()), keys_in(prefix))) {

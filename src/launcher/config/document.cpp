@@ -1,4 +1,4 @@
-#include "document.hpp"
+#include "pvisor/launcher/config/document.hpp"
 
 #include "values.hpp"
 
@@ -124,6 +124,7 @@ std::uint16_t read_port(const Document& document, const toml::node& node) {
 policy::Rule Document::rule(const toml::node& node, std::string_view key) const {
   if (node.is_string())
     return at(node, [&] { return policy::Rule::from_target(node.as_string()->get(), place(node)); });
+  if (node.is_table() && node.as_table()->contains("request")) return request_rule(node, key);
   const toml::table& fields = table(node, key, spellings("host", "ports", "transports", "allow_private_ips"));
   policy::Rule rule{.host = read_host(*this, fields), .origin = place(node)};
   for (const toml::node& port : array(fields.get("ports"), "ports"))
@@ -135,6 +136,20 @@ policy::Rule Document::rule(const toml::node& node, std::string_view key) const 
   if (const toml::node* opt_in = fields.get("allow_private_ips"))
     rule.allow_private_ips = toggle(*opt_in, "allow_private_ips");
   return rule;
+}
+
+policy::Rule Document::request_rule(const toml::node& node, std::string_view key) const {
+  const toml::table& fields = table(node, key, spellings("request", "allow_private_ips", "graphql_queries"));
+  policy::Rule made = rule(fields.at("request"), "request");
+  if (!made.request)
+    fail("{}: 'request' takes methods and a URL, as in \"GET https://example.com/**\"", place(node));
+  if (const toml::node* opt_in = fields.get("allow_private_ips"))
+    made.allow_private_ips = toggle(*opt_in, "allow_private_ips");
+  if (const toml::node* queries = fields.get("graphql_queries"))
+    made.request->graphql_queries = toggle(*queries, "graphql_queries");
+  if (made.request->graphql_queries && key.ends_with("deny"))
+    fail("{}: 'graphql_queries' is for an allow rule", place(node));
+  return made;
 }
 
 policy::Limit Document::limit(const toml::node& node) const {

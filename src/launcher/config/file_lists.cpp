@@ -4,7 +4,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "document.hpp"
+#include "pvisor/launcher/config/document.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/tree/tree.hpp"
 

@@ -65,24 +65,4 @@ bool is_proxy_variable(std::string_view name) {
                   lowercase(name));
 }
 
-std::string read_authorities() {
-  std::string pem;
-  if (const auto folders = places::variable("SSL_CERT_DIR")) {
-    std::error_code missing;
-    for (const std::string_view folder : split(*folders, ":")) {
-      for (const auto& entry : std::filesystem::directory_iterator(folder, missing)) {
-        if (entry.is_regular_file(missing) && entry.path().extension() == ".0")
-          pem += read_file_if_any(entry.path()) + "\n";
-      }
-    }
-  }
-  if (const auto file = places::variable("SSL_CERT_FILE"))
-    return pem + at_place("SSL_CERT_FILE", [&] { return read_file(*file); });
-  for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                             "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (const std::string content = read_file_if_any(bundle); !content.empty()) return pem + content;
-  }
-  return pem;
-}
-
 }  // namespace pvisor::launcher

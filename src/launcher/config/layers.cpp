@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "document.hpp"
+#include "pvisor/launcher/config/document.hpp"
 #include "pvisor/os/places.hpp"
 #include "values.hpp"
 
@@ -44,6 +44,9 @@ void check_ownership(const Fd& opened, const Path& file) {
 
 policy::Layer read_layer(const Document& document, const Path& file) {
   policy::Layer layer{.file = file};
+  if (const toml::node* secrets = document.root().get("secrets"))
+    throw failure("{}: a policy file cannot define a secret", document.place(*secrets))
+        .with_remedy("use --secret, or a file that you name with --config");
   const toml::node* network =
       document.table(document.root(), "a policy file", spellings("network")).get("network");
   if (network == nullptr) return layer;

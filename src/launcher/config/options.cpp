@@ -50,6 +50,20 @@ void publish(Settings& settings, const Given& given) {
       {policy::parse_port(given.text.substr(0, colon)), policy::parse_port(given.text.substr(colon + 1))});
 }
 
+/// NAME@HOST[:PORT][,HOST...]
+void add_secret(Settings& settings, const Given& given) {
+  const std::size_t at = given.text.find('@');
+  // The text is not shown: it may hold a value.
+  if (at == std::string_view::npos)
+    throw failure("this takes NAME@HOST, and never a value")
+        .with_remedy("export the value in the variable NAME");
+  const std::string name = parse_variable_name(given.text.substr(0, at));
+  SecretSetting setting{.secret = {.name = name}, .from_variable = name, .origin = "--secret " + name};
+  for (const std::string_view host : split(given.text.substr(at + 1), ", "))
+    setting.secret.hosts.push_back(parse_secret_host(host, setting.origin));
+  add_secret_setting(settings, std::move(setting));
+}
+
 void set_image(Settings& settings, const Given& given) {
   const std::string_view image = trim(given.text);
   if (image.empty() || image.starts_with('-'))
@@ -60,7 +74,7 @@ void set_image(Settings& settings, const Given& given) {
 // clang-format off
 constexpr auto table = std::to_array<Option>({
     {"allow", "overlaynet-allow", "TARGET", "overlaynet.allow", list, Scope::policy,
-     "Allow HOST[:PORT][/udp]. HOST is a name, *.suffix, an address or a CIDR",
+     "Allow HOST[:PORT][/udp], or 'METHODS URL'. HOST is a name, *.suffix, an address or a CIDR",
      [](Settings& s, const Given& g) { s.rules.allow.push_back(Rule::from_target(g.text, g.origin)); }},
     {"allow-private", "", "TARGET", "overlaynet.allow_private", list, Scope::policy,
      "Allow, and let the name resolve to a private address", allow_private},
@@ -70,6 +84,8 @@ constexpr auto table = std::to_array<Option>({
     {"limit", "overlaynet-limit", "[TARGET=]RATE", "overlaynet.limits", list, Scope::policy,
      "Limit bandwidth each way, as in 10mbps or 2mb/s. Grants nothing",
      [](Settings& s, const Given& g) { s.rules.limits.push_back(policy::Limit::parse(g.text, g.origin)); }},
+    {"secret", "", "NAME@HOST[,HOST...]", "secrets", list, Scope::policy,
+     "Give the workload a placeholder for a variable, and use the real value only for those hosts", add_secret},
     {"preset", "", "NAME", "overlaynet.presets", list, Scope::policy,
      "Add a named set of allow rules; see `pvisor policy presets`",
      [](Settings& s, const Given& g) { s.presets.push_back(lowercase(trim(g.text))); }},
@@ -156,7 +172,7 @@ constexpr auto table = std::to_array<Option>({
      "Pass this variable on: a secret one, despite --clear-env, or into a container",
      [](Settings& s, const Given& g) { s.pass_env.push_back(parse_variable_name(g.text)); }},
     {"gateway", "", "off|capture", "gateway.mode", text, Scope::run,
-     "Whether the config's model routes are served. Default capture", choose<&Settings::gateway, GatewayMode>},
+     "capture also records calls to a model provider under --secret; off ignores the config's routes", choose<&Settings::gateway, GatewayMode>},
     {"gateway-level", "", "summary|dialogue|full", "gateway.level", text, Scope::run,
      "How much of each model call is kept. Default dialogue",
      choose<&Settings::capture_level, control::CaptureLevel>},

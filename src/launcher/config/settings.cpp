@@ -1,8 +1,6 @@
 #include "pvisor/launcher/config/settings.hpp"
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/config/layers.hpp"
-#include "pvisor/launcher/config/presets.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -16,6 +14,12 @@ void refuse_machine_settings(const Settings& settings, std::string_view why) {
   refuse(settings.rootfs.has_value(), "--rootfs", why);
   refuse(settings.memory_mib.has_value(), "--memory", why);
   refuse(settings.cpus.has_value(), "--cpu", why);
+}
+
+bool is_for_a_provider(const SecretSetting& setting) {
+  return std::ranges::any_of(setting.secret.hosts, [](const policy::Rule& rule) {
+    return rule.host.kind == policy::Pattern::Kind::suffix || control::provider_at(rule.host.name);
+  });
 }
 
 }  // namespace
@@ -45,6 +49,10 @@ void check_for_run(const Settings& settings) {
     refuse(settings.strictness == Strictness::enforce, "--strict",
            "cannot hold with --overlaynet proxy, which a workload can ignore; leave out one of them");
   }
+  refuse(settings.gateway == GatewayMode::capture && settings.routes.empty() &&
+             std::ranges::none_of(settings.secrets, is_for_a_provider),
+         "--gateway capture",
+         "has nothing to capture; add a route to the config, or the provider's key as --secret NAME@HOST");
   if (settings.network == NetworkMode::off) {
     refuse(settings.ask, "--ask", "has nothing to ask with --overlaynet off; leave out one of them");
     refuse(settings.pcap.has_value(), "--pcap",
@@ -63,30 +71,7 @@ void check_for_attach(const Settings& settings) {
   refuse(!settings.allow_unix.empty(), "allow_unix", why);
   refuse(!settings.publish.empty() || settings.publish_all, "publish", why);
   refuse(settings.clear_env, "clear_env", why);
-  refuse(settings.gateway == GatewayMode::capture && !settings.routes.empty(), "the gateway", why);
-}
-
-policy::Policy effective_policy(const Settings& settings, const Path& workspace) {
-  if (settings.network == NetworkMode::off) return {.run = {.mode = policy::Mode::deny}};
-  policy::Policy policy{.run = settings.rules, .layers = load_layers(workspace)};
-  policy::Layer& own = policy.run;
-  own.mode = settings.mode.value_or(policy::Mode::allowlist);
-  for (const std::string& name : settings.presets) {
-    for (policy::Rule& rule : rules_of(find_preset(name), workspace)) own.allow.push_back(std::move(rule));
-  }
-  if (own.mode == policy::Mode::deny && !own.allow.empty()) {
-    throw failure("policy deny allows nothing, so {} cannot apply", own.allow[0].to_string())
-        .with_remedy("leave out one of them");
-  }
-  refuse(own.mode == policy::Mode::deny && settings.ask, "--ask",
-         "has nothing to ask under policy deny; leave out one of them");
-  const bool reaches_nothing =
-      !settings.mode && own.allow.empty() && settings.routes.empty() && !settings.ask;
-  if (reaches_nothing && (!own.deny.empty() || !own.limits.empty())) {
-    throw failure("nothing is allowed, so there is nothing to deny or limit")
-        .with_remedy("add --policy internet, or an --allow rule");
-  }
-  return policy;
+  refuse(settings.gateway != GatewayMode::off && !settings.routes.empty(), "the gateway", why);
 }
 
 }  // namespace pvisor::launcher

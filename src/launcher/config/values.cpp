@@ -59,4 +59,23 @@ std::string parse_variable_name(std::string_view text) {
   return std::string(text);
 }
 
+policy::Rule parse_secret_host(std::string_view text, const std::string& origin) {
+  const policy::Target target = policy::Target::parse(text);
+  if (target.udp) throw failure("a secret is sent only over TLS").with_remedy("leave out /udp");
+  return {.host = target.host, .ports = {target.port.value_or(443)}, .origin = origin, .is_implied = true};
+}
+
+void add_secret_setting(Settings& settings, SecretSetting setting) {
+  const std::string& name = setting.secret.name;
+  if (setting.secret.hosts.empty())
+    throw failure("the secret {} has no host", name).with_remedy("name those that it is for");
+  const auto known =
+      std::ranges::find(settings.secrets, name, [](const SecretSetting& other) { return other.secret.name; });
+  if (known == settings.secrets.end()) return settings.secrets.push_back(std::move(setting));
+  if (!setting.origin.starts_with("--"))
+    throw failure("the secret {} is defined at {} already", name, known->origin)
+        .with_remedy("list all its hosts there");
+  std::ranges::move(setting.secret.hosts, std::back_inserter(known->secret.hosts));
+}
+
 }  // namespace pvisor::launcher

@@ -20,4 +20,9 @@ std::uint64_t parse_mebibytes(std::string_view text);
 Path parse_path(const Given& given);
 std::string parse_variable_name(std::string_view text);
 
+/// HOST[:PORT], as the allow rule that comes with a secret.
+policy::Rule parse_secret_host(std::string_view text, const std::string& origin);
+/// A flag for a name that is defined already adds its hosts.
+void add_secret_setting(Settings& settings, SecretSetting setting);
+
 }  // namespace pvisor::launcher

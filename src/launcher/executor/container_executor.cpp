@@ -112,7 +112,7 @@ void create(const Podman& podman, const LaunchRequest& request, const std::strin
 
 Launch launch_in_container(const LaunchRequest& request) {
   const Settings& settings = request.settings;
-  const Podman podman(environment_without_keys(settings));
+  const Podman podman(environment_without_keys(settings, request.spec.secrets));
   const std::string name = "pvisor-" + request.spec.run_id;
   if (settings.image && podman.attempt({"image", "exists", *settings.image}).exit_code != 0)
     podman.require({"pull", *settings.image});
@@ -122,7 +122,7 @@ Launch launch_in_container(const LaunchRequest& request) {
   spec.command =
       podman.command({"start", "--attach", "--interactive", "--sig-proxy", "--detach-keys=", name});
   spec.clean_up = podman.command({"rm", "--force", "--time=0", name});
-  spec.environment = environment_without_keys(settings);
+  spec.environment = environment_without_keys(settings, request.spec.secrets);
   Launch launch{.sandbox = std::make_unique<SandboxHandle>(request.reactor, control::Isolation::none)};
   launch.sandbox->prepare(std::move(spec));
   create(podman, request, name,

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "pvisor/launcher/plan/guest_files.hpp"
 #include "pvisor/os/descriptor_passing.hpp"
 #include "pvisor/os/sockets.hpp"
 #include "pvisor/policy/judge.hpp"
@@ -16,7 +17,15 @@ control::SandboxSpec LaunchRequest::sandbox_spec() const {
 }
 
 Strings LaunchRequest::environment(std::optional<std::uint16_t> proxy_port) const {
-  return workload_environment(settings, spec, files.variables(), proxy_port);
+  VariableChanges changes = files.variables();
+  changes.set.insert(changes.set.end(), clients.variables.begin(), clients.variables.end());
+  return workload_environment(settings, spec, changes, proxy_port);
+}
+
+std::map<Path, std::string> LaunchRequest::system_files() const {
+  std::map<Path, std::string> all = guest_files(spec.policy, hosts_file);
+  all.insert(clients.system_files.begin(), clients.system_files.end());
+  return all;
 }
 
 void with_best_mounts(Renderer::View view, const std::function<void(const Renderer&)>& attempt) {

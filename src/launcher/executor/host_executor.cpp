@@ -53,7 +53,7 @@ control::SandboxSpec enforcing_spec(const LaunchRequest& request, const Renderer
   const Settings& settings = request.settings;
   control::SandboxSpec spec = request.sandbox_spec();
   spec.files = failing_as(ErrorCode::file_view, [&] { return request.files.prepare(renderer).plan; });
-  spec.files.replaced.merge(guest_files(request.spec.policy, request.hosts_file));
+  spec.files.replaced.merge(request.system_files());
   spec.environment = request.environment();
   if (settings.network != NetworkMode::off) spec.tun_mtu = settings.mtu;
   spec.allowed_sockets =

@@ -19,7 +19,7 @@ control::VmSpec vm_spec(const LaunchRequest& request, const VmHost& host) {
                      .mtu = settings.network == NetworkMode::off ? std::uint16_t{0} : settings.mtu,
                      .rootfs = settings.rootfs,
 
-                     .files = guest_files(request.spec.policy, request.hosts_file),
+                     .files = request.system_files(),
                      .has_terminal = request.caller.terminal && isatty(STDOUT_FILENO) == 1};
   if (settings.rootfs)
     std::erase_if(vm.files, [](const auto& file) {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "pvisor/base/clock.hpp"
-#include "pvisor/launcher/config/presets.hpp"
+#include "pvisor/launcher/presets/presets.hpp"
 #include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {

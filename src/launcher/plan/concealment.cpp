@@ -37,6 +37,26 @@ void FilePlanner::add_secrets() {
   }
 }
 
+void FilePlanner::add_secret_sources() {
+  for (const SecretSetting& setting : settings_.secrets) {
+    if (!setting.from_file || !S_ISREG(resolve(*setting.from_file).stamp.mode) || renderer_.is_cooperative)
+      continue;
+    const Path real = resolve(*setting.from_file).path;
+    if (!renderer_.has_mounts() && (mode_ == FileMode::open || is_beyond_landlock(real))) {
+      throw failure("the workload could read {}, the source of {}, since {}", real.native(),
+                    setting.secret.name, renderer_.limit)
+          .with_remedy("keep it outside the project, and leave out --files open");
+    }
+    if (!lies_in_any(real, plan_.masked)) restrict_to(real, hidden, *setting.from_file);
+    plan_.replaced.erase(real);
+    plan_.covered_files.erase(real);
+  }
+  if (request_.trust_folder.empty()) return;
+  const Path folder = std::filesystem::canonical(request_.trust_folder);
+  plan_.rules[folder] = read_only;
+  if (renderer_.view == View::shared_only) out_.shared.push_back(folder);
+}
+
 bool FilePlanner::stays_visible(const Path& real) const {
   const FileAccess access = plan_.access_at(real);
   return access == hidden || access == scratch || access == devices || !is_seen(real) ||

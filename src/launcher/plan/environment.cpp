@@ -27,6 +27,16 @@ void withhold_key(Strings& environment, const control::ModelRoute& route) {
   });
 }
 
+/// As in a URL with a password. One too short to be a secret would match by chance.
+void replace_secrets(std::string& entry, const std::vector<control::Secret>& secrets) {
+  for (const control::Secret& secret : secrets) {
+    for (std::size_t at = entry.find('=');
+         secret.value.size() >= 8 && (at = entry.find(secret.value, at)) != std::string::npos;
+         at += secret.value.size())
+      entry.replace(at, secret.value.size(), secret.placeholder);
+  }
+}
+
 void point_at_proxy(Strings& environment, const std::string& url) {
   for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}) {
     set_variable(environment, name, url);
@@ -54,7 +64,7 @@ void point_at_gateway(Strings& environment, const control::ModelRoute& route, co
   std::erase_if(environment, [&](const std::string& entry) { return variable_name(entry) == rival; });
   if (route.provider == Provider::openai) {
     set({"OPENAI_BASE_URL", "OPENAI_API_BASE"}, gateway + "/openai/v1");
-    set({"OPENAI_API_KEY"}, placeholder);
+    set({"OPENAI_API_KEY", "CODEX_API_KEY"}, placeholder);
   } else if (route.provider == Provider::anthropic) {
     set({"ANTHROPIC_BASE_URL"}, gateway + "/anthropic");
     set({"ANTHROPIC_API_KEY"}, placeholder);
@@ -70,8 +80,14 @@ std::string key_for(const control::ModelRoute& route) {
   return std::string(trim(places::variable(route.api_key_env.c_str()).value_or("")));
 }
 
-Strings environment_without_keys(const Settings& settings) {
+Strings environment_without_keys(const Settings& settings, const std::vector<control::Secret>& secrets) {
   Strings environment = places::environment();
+  for (const SecretSetting& setting : settings.secrets) {
+    std::erase_if(environment, [&](const std::string& entry) {
+      return variable_name(entry) == setting.from_variable || variable_name(entry) == setting.secret.name;
+    });
+  }
+  for (std::string& entry : environment) replace_secrets(entry, secrets);
   if (settings.gateway == GatewayMode::off) return environment;
   for (const control::ModelRoute& route : settings.routes) withhold_key(environment, route);
   return environment;
@@ -79,7 +95,7 @@ Strings environment_without_keys(const Settings& settings) {
 
 Strings workload_environment(const Settings& settings, const control::RunSpec& spec,
                              const VariableChanges& changes, std::optional<std::uint16_t> proxy_port) {
-  Strings environment = environment_without_keys(settings);
+  Strings environment = environment_without_keys(settings, spec.secrets);
   std::erase_if(environment, [&](const std::string& entry) {
     return !is_passed_on(settings, changes, variable_name(entry));
   });
@@ -89,6 +105,7 @@ Strings workload_environment(const Settings& settings, const control::RunSpec& s
       return lowercase(variable_name(other)) == lowercase(variable_name(entry));
     });
     environment.push_back(entry);
+    replace_secrets(environment.back(), spec.secrets);
   }
   if (proxy_port)
     point_at_proxy(environment, fmt::format("http://pvisor:{}@127.0.0.1:{}", spec.token, *proxy_port));

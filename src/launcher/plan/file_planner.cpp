@@ -46,6 +46,7 @@ PlannedFiles FilePlanner::plan() && {
   }
   if (mode_ != FileMode::open) add_secrets();
   add_allowed_sockets();
+  add_secret_sources();
   if (plan_.access_at(request_.workspace) == hidden) {
     throw failure("the current directory, {}, is hidden from the workload", request_.workspace.native())
         .with_remedy("run from another");

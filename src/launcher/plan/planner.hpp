@@ -62,6 +62,7 @@ class FilePlanner {
 
   // concealment.cpp: secrets.
   void add_secrets();
+  void add_secret_sources();
   bool stays_visible(const Path& real) const;
   void conceal(const Path& path);
   void strip_tokens(const Path& path);

@@ -14,6 +14,11 @@ record::Event add_live_rule(policy::Policy& policy, bool allow, std::string_view
 
   policy::Policy changed = policy;
   (allow ? changed.run.allow : changed.run.deny).push_back(rule);
+  if (rule.request && !policy::is_covered(rule, policy.terminated)) {
+    throw failure("this run does not end TLS for {}, and that is fixed at its start", rule.host.to_string())
+        .with_remedy("start another with a request rule for it");
+  }
+  policy::check_request_rules(changed.run);
   const bool udp = !rule.transports.empty();
   if (const auto host = policy::Host::parse(rule.host.to_string()); allow && host) {
     const policy::Judge judge(changed);

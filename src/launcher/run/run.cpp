@@ -54,10 +54,35 @@ record::RunRecord Run::perform(const Executor& executor) try {
   throw;
 }
 
+/// The engine starts before the sandbox here, since that needs its certificate.
+void Run::start_terminating() {
+  spec_.authorities = read_authorities();
+  engine_.channel->send(Kind::start, control::encode(spec_));
+  std::optional<Message> answer;
+  while (!answer || answer->as<Kind>() != Kind::trust) {
+    answer = engine_.channel->await(
+        std::min<Duration>(Lifecycle::longest_start, settings_.timeout.value_or(Lifecycle::longest_start)));
+    if (!answer) throw failure("pvisord does not answer").with_remedy("restart it");
+    if (answer->as<Kind>() == Kind::error) fail("{}", answer->body);
+  }
+  clients_ = set_up_clients(std::filesystem::canonical(recorder_.folder().path()) / "trust",
+                            control::decode<control::Trust>(answer->body), spec_.authorities, spec_.secrets);
+  files_.show_trust_folder(clients_.folder);
+  refresher_.emplace(reactor_, settings_, workspace_, [this](const control::SecretValue& value) {
+    engine_.channel->send(Kind::set_secret, control::encode(value));
+  });
+  for (const control::Secret& secret : spec_.secrets) {
+    for (const policy::Rule& host : secret.hosts)
+      record().secrets[secret.name.empty() ? host.origin : secret.name].push_back(host.target());
+  }
+}
+
 void Run::start(const Executor& executor) {
+  const bool terminates = !spec_.policy.terminated.empty();
+  if (terminates) start_terminating();
   const LaunchRequest request{
       reactor_, settings_, spec_, workspace_, recorder_.folder().path(), caller_, resolver_.hosts_file(),
-      files_};
+      files_,   clients_};
   launch_ = executor(request);
   record().network_interception = launch_.interception;
   record().degradations = launch_.degradations;
@@ -68,8 +93,17 @@ void Run::start(const Executor& executor) {
   for (const std::string& notice : launch_.notices) tell_user(notice);
   for (const std::string& notice : settings_.quiet ? Strings() : files_.notices()) tell_user(notice);
 
-  if (driver == record::Driver::proxy || !spec_.routes.empty()) spec_.authorities = read_authorities();
-  engine_.channel->send(Kind::start, control::encode(spec_));
+  if (terminates && !launch_.sandbox) {
+    tell_user(fmt::format("have the guest trust {}", (clients_.folder / "authority.pem").native()));
+    for (const control::Secret& secret : spec_.secrets) {
+      if (!secret.name.empty())
+        tell_user(fmt::format("in the guest, set {}={}", secret.name, secret.placeholder));
+    }
+  }
+  if (!terminates) {
+    if (driver == record::Driver::proxy || !spec_.routes.empty()) spec_.authorities = read_authorities();
+    engine_.channel->send(Kind::start, control::encode(spec_));
+  }
   for (Launch::Attachment& attachment : launch_.attachments)
     engine_.channel->send(attachment.kind, {}, std::move(attachment.descriptors));
   resolver_.follow(*engine_.channel);
@@ -218,6 +252,10 @@ void Run::conclude() {
 /// A VM or a container can write for as long as its sandbox lasts.
 void Run::finish_files() {
   if (launch_.sandbox) launch_.sandbox->end();
+  // The run's own certificate stays with its record.
+  for (const char* spent : {"bundle.pem", "java.jks"}) {
+    if (!clients_.folder.empty()) unlink((clients_.folder / spent).c_str());
+  }
   for (std::string& failure : files_.finish()) on_own_failure(std::move(failure));
   record().files = files_.record();
 }
@@ -262,7 +300,10 @@ void Run::add_rule(bool allow, std::string_view target) {
 }
 
 bool Run::is_decided(const std::string& target) {
-  const policy::Verdict verdict = policy::Judge(spec_.policy).admit(policy::parse_destination(target));
+  const policy::Judge judge(spec_.policy);
+  const policy::Verdict verdict = policy::is_request_target(target)
+                                      ? judge.admit_request(policy::Request::parse(target))
+                                      : judge.admit(policy::parse_destination(target));
   return verdict.allowed() || verdict.denial == Reason::explicit_deny;
 }
 

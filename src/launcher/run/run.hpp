@@ -2,11 +2,12 @@
 
 #include <deque>
 
-#include "monitor.hpp"
 #include "pvisor/event/signals.hpp"
 #include "pvisor/launcher/live/control_server.hpp"
+#include "pvisor/launcher/monitor/monitor.hpp"
 #include "pvisor/launcher/run/engine_link.hpp"
 #include "pvisor/launcher/run/lifecycle.hpp"
+#include "pvisor/launcher/secrets/sources.hpp"
 #include "recorder.hpp"
 #include "resolver_follower.hpp"
 
@@ -24,6 +25,7 @@ class Run final : ControlServer::Delegate, Monitor::Delegate {
 
  private:
   void start(const Executor& executor);
+  void start_terminating();
   void apply(const Lifecycle::Actions& actions);
   void carry_out(Lifecycle::Action action);
   void on_signal(int signal);
@@ -59,6 +61,8 @@ class Run final : ControlServer::Delegate, Monitor::Delegate {
   ControlServer control_server_;
 
   RunFiles files_;
+  ClientSetup clients_;
+  std::optional<SecretRefresher> refresher_;
   Launch launch_;
   std::unique_ptr<Monitor> monitor_;
   std::optional<Lifecycle> lifecycle_;

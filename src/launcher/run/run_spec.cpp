@@ -5,6 +5,9 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/config/host_network.hpp"
 #include "pvisor/launcher/plan/environment.hpp"
+#include "pvisor/launcher/presets/effective_policy.hpp"
+#include "pvisor/launcher/secrets/sources.hpp"
+#include "pvisor/os/console.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -39,7 +42,9 @@ bool sees(Driver driver, Transport transport) {
 }  // namespace
 
 control::RunSpec make_run_spec(const Settings& settings, const Path& workspace) {
-  control::RunSpec spec{.policy = effective_policy(settings, workspace),
+  EffectivePolicy effective = effective_policy(settings, workspace);
+  for (const std::string& notice : effective.notices) tell_user(notice);
+  control::RunSpec spec{.policy = std::move(effective.policy),
                         .limits = settings.limits,
                         .answers = settings.answers,
                         .resolver = read_resolver_settings(),
@@ -50,7 +55,9 @@ control::RunSpec make_run_spec(const Settings& settings, const Path& workspace) 
                         .capture_level = settings.capture_level};
   if (settings.network == NetworkMode::off) return spec;
   spec.parents = read_parent_proxies();
-  if (settings.gateway == GatewayMode::capture) spec.routes = settings.routes;
+  spec.secrets = read_secrets(settings, std::move(effective.preset_secrets), workspace);
+  spec.captures_direct_calls = settings.gateway == GatewayMode::capture;
+  if (settings.gateway != GatewayMode::off) spec.routes = settings.routes;
   for (control::ModelRoute& route : spec.routes) route.api_key = read_key(route);
   if (!spec.routes.empty() && spec.policy.run.mode == policy::Mode::deny) {
     throw failure("policy deny allows nothing, so the route at {} cannot apply", spec.routes[0].origin)

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <variant>
 
 #include "pvisor/engine/egress/parent_chooser.hpp"
@@ -36,7 +37,7 @@ class Gate {
   using LocalSubnets = std::function<const std::vector<Subnet>*()>;
   /// Puts a destination to a person. The reply says whether to let this one flow through; a lasting answer
   /// arrives first, as a new policy.
-  using Asker = std::function<void(const policy::Destination&, std::function<void(bool once)>)>;
+  using Asker = std::function<void(const std::string& target, std::function<void(bool once)>)>;
 
   Gate(Reactor& reactor, const policy::Judge& judge, std::unique_ptr<Resolver> resolver, LocalSubnets local,
        const Limits& limits);
@@ -48,6 +49,10 @@ class Gate {
   void set_asker(Asker asker) { asker_ = std::move(asker); }
 
   bool would_ask(const policy::Verdict& verdict) const;
+  bool can_ask() const { return bool(asker_); }
+  void ask(const std::string& target, std::function<void(bool once)> reply) {
+    asker_(target, std::move(reply));
+  }
   bool is_private(IpAddress address) const;
 
   // Each of these may call back at once.
@@ -71,6 +76,9 @@ class Gate {
   using Done = std::function<void(Decision)>;
 
   void proceed(const DialRequest& request, Done done);
+  /// Calls back when the addresses of the hosts with request rules on the port are known.
+  void learn_ruled_addresses(std::uint16_t port, Callback done);
+  void note_ruled(const Lookup& lookup, std::uint16_t port);
   void conclude(const DialRequest& request, const Lookup& lookup, const Done& done);
   CachingResolver::Options options_for(const policy::Destination& destination,
                                        const policy::Verdict& verdict);
@@ -79,6 +87,7 @@ class Gate {
   ParentChooser parents_{{}};
   LocalSubnets local_;
   Asker asker_;
+  std::set<std::pair<std::string, std::uint16_t>> ruled_addresses_;
   std::unique_ptr<Resolver> resolver_;
   CachingResolver cache_;
 };

@@ -45,9 +45,14 @@ class Relay final : public Operation, Pump::Observer, FlowTable::Member {
   UpstreamStream server_;
   std::unique_ptr<Inspector> inspector_;
   bool claim_denied_ = false;
+  bool has_named_host_ = false;
   Budget::Charge charge_;
   OnEnded on_ended_;
   Pump pump_;
 };
+
+/// Relays the flow or, where the policy says so, reads its requests. As a Service does, it calls `done` at
+/// the end.
+Pending carry_flow(FlowContext& context, Stream& client, UpstreamStream server, Callback done);
 
 }  // namespace pvisor::engine

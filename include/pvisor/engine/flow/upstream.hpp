@@ -18,6 +18,8 @@ class Upstream final : public Socket, FlowTable::Member {
 
   const policy::Destination& destination() const { return flow_.destination; }
 
+  bool must_name_host() const { return flow_.must_name_host; }
+
   Transfer send(Pieces pieces, std::size_t most = SIZE_MAX) override;
   Transfer receive(MutableBytes into) override;
   void when_readable(Callback callback) override;
@@ -31,6 +33,8 @@ class Upstream final : public Socket, FlowTable::Member {
   /// Likewise for a hello or head that could not be read.
   bool admit_unreadable();
 
+  /// Records that the flow was cut for naming no host, or another than the one that was dialled.
+  void refuse_name(std::string_view named, std::string detail);
   void note_error(std::string error) { account_.set_error(std::move(error)); }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pvisor/engine/http/handler.hpp"
+#include "pvisor/engine/message/websocket.hpp"
 
 namespace pvisor::engine {
 
@@ -13,8 +14,11 @@ class Exchange final : HttpReader::Handler {
 
   void request_body(std::string_view piece);
   void request_end();
-  /// Returns what follows the response.
+  /// Returns what it did not take: what follows the response, or would make too much of it at once.
   Bytes from_origin(Bytes data);
+  /// Whether the connection goes on as a WebSocket whose messages the filters see.
+  bool carries_messages() const { return state_ == State::upgraded && !filters_.empty(); }
+  void from_client(Bytes frames);
   void origin_closed();
   void note_failure(const HttpReply& reply);
 
@@ -31,6 +35,11 @@ class Exchange final : HttpReader::Handler {
   void on_body(Bytes piece) override;
   bool on_end() override;
 
+  Bytes read_response(Bytes data);
+  void read_frames(Bytes data);
+
+  WebSocketReader client_frames_;
+  WebSocketReader server_frames_;
   ByteQueue& to_client_;
   FilterChain filters_;
   HttpReader reader_{HttpReader::Side::responses, *this};

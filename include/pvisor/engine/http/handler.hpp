@@ -7,8 +7,8 @@
 #include "pvisor/engine/egress/gate.hpp"
 #include "pvisor/engine/message/http_reader.hpp"
 
-/// What the explicit proxy and the gateway share: an HTTP/1 server that passes requests on. They decide where
-/// a request goes, and a HttpConnection moves it.
+/// What the explicit proxy, the gateway and flows whose TLS is ended share. A handler decides where a request
+/// goes and through which filters, and a connection of either HTTP version moves it.
 namespace pvisor::engine {
 
 /// An answer of our own. The connection closes after it.
@@ -26,21 +26,43 @@ class HttpFilter {
 
   /// As it will be sent, with the hop-by-hop fields renewed.
   virtual void on_request_head(HttpHead& /*head*/) {}
-  /// False to withhold the response.
+  virtual void on_request_body(std::string_view /*piece*/) {}
+  /// False to withhold the response. A filter that will change the body's length calls `forget_length`.
   virtual bool on_response_head(HttpHead& /*head*/) { return true; }
-  /// Returns what to pass on. All that it returns must add up to as many bytes as it was given.
+  /// Returns what to pass on.
   virtual std::string on_response_body(std::string piece) { return piece; }
   /// Returns what it has held back.
   virtual std::string on_response_end() { return {}; }
+  virtual void on_response_trailers(HttpHead& /*trailers*/) {}
+  /// The most of the body to give it at once, since that may grow.
+  virtual std::size_t largest_piece() const { return SIZE_MAX; }
+  /// Whether it found the body damaged, or cut short.
+  virtual bool has_failed() const { return false; }
+  // After an upgrade to WebSocket.
+  virtual void on_client_message(std::string_view /*piece*/, bool /*is_last*/) {}
+  virtual std::string on_server_message(std::string piece, bool /*is_last*/) { return piece; }
   virtual void on_failure(const HttpReply& /*reply*/) {}
 };
-using FilterChain = std::vector<std::unique_ptr<HttpFilter>>;
+/// Each call goes to every filter in turn.
+struct FilterChain : std::vector<std::unique_ptr<HttpFilter>> {
+  void request_head(HttpHead& head) const;
+  void request_body(std::string_view piece) const;
+  bool response_head(HttpHead& head) const;
+  std::string response_body(std::string_view piece) const;
+  std::string response_end() const;
+  void response_trailers(HttpHead& trailers) const;
+  std::size_t largest_piece() const;
+  bool has_failed() const;
+  void failure(const HttpReply& reply) const;
+};
 
 /// Send the request, with its head as the handler left it.
 struct Forward {
   DialRequest request;
   bool tls = false;
   FilterChain filters;
+  /// If it is set, nothing is sent until it has called back, later: with a refusal, or with nothing.
+  std::function<void(std::function<void(std::optional<HttpReply>)>)> await_approval;
 };
 
 /// Answer 200 once connected, and relay bytes from then on.

@@ -37,9 +37,12 @@ class Inspector {
   void from_server(Bytes data);
   /// Memory held for a head that is not yet whole.
   std::size_t buffered() const;
+  /// Whether a whole hello or request has named no host.
+  bool has_met_nameless() const { return has_met_nameless_; }
 
  private:
   ClaimJudge judge_;
+  bool has_met_nameless_ = false;
   std::unique_ptr<NameReader> name_reader_;  // None once the stream is known to carry no more names.
 };
 

@@ -15,6 +15,9 @@ struct HttpField {
   std::string value;
 };
 
+/// In any letter case.
+bool is_same_name(std::string_view one, std::string_view other);
+
 struct HttpHead {
   std::string method;  ///< Of a request.
   std::string target;
@@ -33,6 +36,10 @@ struct HttpHead {
   std::optional<std::string_view> field(std::string_view name) const;
   void remove(std::string_view name);
   void set(std::string_view name, std::string value);
+  void forget_length() {
+    length.reset();
+    remove("Content-Length");
+  }
   /// The start line, the fields and the blank line.
   std::string serialize() const;
 };

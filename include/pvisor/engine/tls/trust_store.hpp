@@ -1,8 +1,14 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <string>
 
+#include "pvisor/policy/host.hpp"
+
 struct ssl_ctx_st;
+struct ssl_session_st;
+struct ssl_st;
 
 namespace pvisor::engine {
 
@@ -15,10 +21,15 @@ class TrustStore {
 
   /// For a client that verifies its server by them.
   ssl_ctx_st* client_context();
+  /// Has `client` verify that it reaches `server`, or resume a session in which it was verified.
+  void expect_server(ssl_st* client, const policy::Host& server);
 
  private:
+  using Session = std::unique_ptr<ssl_session_st, void (*)(ssl_session_st*)>;
+
   std::string pem_;
   ssl_ctx_st* context_ = nullptr;
+  std::map<std::string, Session, std::less<>> sessions_;  // The latest, by server name.
 };
 
 }  // namespace pvisor::engine

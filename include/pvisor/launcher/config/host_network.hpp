@@ -14,7 +14,4 @@ control::ParentProxies read_parent_proxies();
 /// Whether a variable tells a program to use a proxy.
 bool is_proxy_variable(std::string_view name);
 
-/// The certificates that the caller's OpenSSL would trust, as PEM.
-std::string read_authorities();
-
 }  // namespace pvisor::launcher

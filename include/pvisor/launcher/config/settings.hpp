@@ -6,6 +6,7 @@
 #include "pvisor/base/limits.hpp"
 #include "pvisor/control/model_route.hpp"
 #include "pvisor/control/resolver_settings.hpp"
+#include "pvisor/control/secret.hpp"
 #include "pvisor/os/files.hpp"
 #include "pvisor/policy/rule.hpp"
 #include "pvisor/record/files.hpp"
@@ -27,6 +28,16 @@ constexpr auto names_of(GatewayMode /*tag*/) { return spellings("off", "capture"
 struct Publication {
   std::uint16_t host_port = 0;
   std::uint16_t port = 0;
+};
+
+/// A secret as the user defined it. Its value comes from one of the three sources.
+struct SecretSetting {
+  control::Secret secret;  ///< Without its value or its placeholder. Its name is the workload's variable.
+  std::string from_variable;
+  std::optional<Path> from_file;
+  Strings from_command;
+  std::optional<Duration> refresh;
+  std::string origin;
 };
 
 /// A path or a glob.
@@ -72,7 +83,9 @@ struct Settings {
   std::optional<std::uint64_t> memory_mib;
   std::optional<std::uint64_t> cpus;
 
-  GatewayMode gateway = GatewayMode::capture;
+  std::vector<SecretSetting> secrets;
+
+  std::optional<GatewayMode> gateway;  ///< Without one, routes are served and nothing else is recorded.
   control::CaptureLevel capture_level = control::CaptureLevel::dialogue;
   std::vector<control::ModelRoute> routes;
 
@@ -83,8 +96,5 @@ struct Settings {
 void check_for_run(const Settings& settings);
 /// Likewise for `pvisor attach`, which starts no workload.
 void check_for_attach(const Settings& settings);
-
-/// The run's own rules with its presets, under the policy files that apply in `workspace`.
-policy::Policy effective_policy(const Settings& settings, const Path& workspace);
 
 }  // namespace pvisor::launcher

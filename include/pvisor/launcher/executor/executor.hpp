@@ -5,6 +5,7 @@
 #include "pvisor/launcher/executor/caller.hpp"
 #include "pvisor/launcher/executor/sandbox_handle.hpp"
 #include "pvisor/launcher/files/run_files.hpp"
+#include "pvisor/launcher/secrets/trust.hpp"
 #include "pvisor/record/run_record.hpp"
 
 /// An executor makes the place where a guest runs, and returns what it made. It neither talks to the engine
@@ -20,9 +21,12 @@ struct LaunchRequest {
   const Caller& caller;
   const std::string& hosts_file;
   RunFiles& files;
+  const ClientSetup& clients;
 
   /// With what is the same for every executor filled in.
   control::SandboxSpec sandbox_spec() const;
+  /// The files of /etc that the workload is shown instead of the host's.
+  std::map<Path, std::string> system_files() const;
   /// After `files` has been prepared. `proxy_port` is set under the explicit proxy.
   Strings environment(std::optional<std::uint16_t> proxy_port = std::nullopt) const;
 };

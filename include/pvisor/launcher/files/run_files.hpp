@@ -14,6 +14,8 @@ class RunFiles {
   RunFiles(Reactor& reactor, const Settings& settings, Path workspace, std::string run_id);
   ~RunFiles();
 
+  /// Before `prepare`.
+  void show_trust_folder(Path folder) { request_.trust_folder = std::move(folder); }
   /// Makes the plan, and the folders that it needs. If `renderer` then fails, call it again with another.
   const PlannedFiles& prepare(const Renderer& renderer);
   const VariableChanges& variables() const { return variables_; }

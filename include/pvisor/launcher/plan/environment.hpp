@@ -8,8 +8,8 @@ namespace pvisor::launcher {
 /// What the caller's environment holds for a route. Empty if nothing.
 std::string key_for(const control::ModelRoute& route);
 
-/// The caller's variables, less any that holds a route's key.
-Strings environment_without_keys(const Settings& settings);
+/// The caller's variables, less any that holds a route's key, and with placeholders for secrets.
+Strings environment_without_keys(const Settings& settings, const std::vector<control::Secret>& secrets = {});
 
 /// What the presets and the plan of files ask for.
 struct VariableChanges {

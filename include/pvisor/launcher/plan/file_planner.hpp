@@ -1,9 +1,9 @@
 #pragma once
 
 #include "pvisor/control/file_plan.hpp"
-#include "pvisor/launcher/config/presets.hpp"
 #include "pvisor/launcher/config/settings.hpp"
 #include "pvisor/launcher/git/project.hpp"
+#include "pvisor/launcher/presets/presets.hpp"
 
 namespace pvisor::launcher {
 
@@ -29,6 +29,8 @@ struct FileRequest {
   std::optional<git::Project> project;
   /// The project's own and its submodules', as far as they are known.
   std::vector<Path> git_folders;
+  /// Of ours, for the workload to read, if there is one.
+  Path trust_folder;
 };
 
 struct PlannedFiles {

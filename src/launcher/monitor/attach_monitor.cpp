@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "monitor.hpp"
+#include "pvisor/launcher/monitor/monitor.hpp"
 #include "pvisor/os/sockets.hpp"
 
 namespace pvisor::launcher {

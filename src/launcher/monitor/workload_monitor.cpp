@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "monitor.hpp"
 #include "pvisor/event/signals.hpp"
+#include "pvisor/launcher/monitor/monitor.hpp"
 #include "pvisor/os/console.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/process_tree.hpp"

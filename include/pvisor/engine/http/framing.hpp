@@ -13,6 +13,12 @@ void append_body(ByteQueue& to, std::string_view piece, bool chunked);
 void append_end(ByteQueue& to, bool chunked);
 
 std::string serialize(const HttpReply& reply);
+/// `name` is in lower case.
+bool is_credential_field(const std::string& name);
+/// What would have a server take it for another request than the one that was judged.
+std::optional<std::string> find_override(const HttpHead& head);
+
+HttpReply denial_reply(std::string_view target, Reason reason, std::string_view advice = {});
 /// 403 for a denial, and 502 for a failure.
 HttpReply reply_for(const Refusal& refusal, const policy::Destination& destination);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pvisor/control/secret.hpp"
 #include "pvisor/os/files.hpp"
 #include "pvisor/policy/rule.hpp"
 
@@ -21,6 +22,9 @@ struct Preset {
   std::vector<policy::Rule> allow;
   /// A shell script that asks a tool where it downloads from, and prints those URLs.
   std::string script;
+  /// If there are any, a URL that the script prints is allowed only for these requests: methods, and a path
+  /// that follows the URL's own or, with a leading slash, its host.
+  Strings requests;
   Strings pass_env;
   Strings caches;
   std::vector<SignInFile> sign_in;
@@ -30,7 +34,11 @@ struct Preset {
 
 std::vector<Preset> all_presets();
 Preset find_preset(const std::string& name);
+struct PresetRules {
+  std::vector<policy::Rule> allow;
+  std::vector<control::Secret> secrets;
+};
 /// Runs the script, if there is one, where nothing in `workspace` has a say.
-std::vector<policy::Rule> rules_of(const Preset& preset, const Path& workspace);
+PresetRules rules_of(const Preset& preset, const Path& workspace);
 
 }  // namespace pvisor::launcher

@@ -47,6 +47,8 @@ class Document {
   policy::Limit limit(const toml::node& node) const;
 
  private:
+  policy::Rule request_rule(const toml::node& node, std::string_view key) const;
+
   Path file_;
   toml::table root_;
 };

@@ -1,0 +1,48 @@
+#include "pvisor/launcher/presets/outside.hpp"
+
+#include "pvisor/launcher/config/file_lists.hpp"
+#include "pvisor/launcher/config/layers.hpp"
+#include "pvisor/os/places.hpp"
+
+namespace pvisor::launcher {
+
+std::vector<Path> workload_places(const Path& workspace) {
+  std::vector<Path> folders = workspace_folders(workspace);
+  const Path home = std::filesystem::weakly_canonical(places::home());
+  for (const Path& folder : file_lists().expand(file_lists().temporary))
+    folders.push_back(std::filesystem::weakly_canonical(folder));
+  std::erase_if(folders, [&](const Path& folder) { return is_within(home, folder); });
+  return folders;
+}
+
+Output run_outside(const Strings& command, const std::vector<Path>& places) {
+  const auto is_unsafe = [&](std::string_view entry) {
+    std::error_code unknown;
+    const Path real = std::filesystem::weakly_canonical(entry, unknown);
+    return !entry.starts_with('/') || std::ranges::any_of(places, [&](const Path& place) {
+      return is_within(real, place) || is_within(Path(entry).lexically_normal(), place);
+    });
+  };
+  Strings environment = places::environment();
+  for (const char* name : {"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "NODE_PATH", "PERL5LIB",
+                           "RUBYLIB", "GEM_PATH", "CLASSPATH", "BASH_ENV", "ENV"}) {
+    const auto value = places::variable(name);
+    if (!value) continue;
+    std::vector<std::string_view> entries = split(*value, ":");
+    std::erase_if(entries, is_unsafe);
+    set_variable(environment, name, join(entries, ":"));
+  }
+  // These name files in other ways, as in NODE_OPTIONS=--require=FILE.
+  std::erase_if(environment, [&](const std::string& entry) {
+    return contains(spellings("NODE_OPTIONS", "RUBYOPT", "PERL5OPT", "PYTHONHOME", "PYTHONUSERBASE",
+                              "VIRTUAL_ENV", "GIT_DIR"),
+                    variable_name(entry)) &&
+           std::ranges::any_of(
+               places, [&](const Path& place) { return entry.find(place.native()) != std::string::npos; });
+  });
+  Strings whole{"/bin/sh", "-c", R"(cd / && exec "$@" 2>/dev/null)", "sh"};
+  whole.insert(whole.end(), command.begin(), command.end());
+  return output_of(whole, environment);
+}
+
+}  // namespace pvisor::launcher

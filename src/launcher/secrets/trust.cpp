@@ -1,0 +1,125 @@
+#include "pvisor/launcher/secrets/trust.hpp"
+
+#include <set>
+
+#include "pvisor/base/error.hpp"
+#include "pvisor/os/places.hpp"
+#include "pvisor/os/process.hpp"
+#include "pvisor/url/url.hpp"
+
+namespace pvisor::launcher {
+namespace {
+
+/// Most take the place of a program's own store, so each is given the caller's authorities and ours.
+constexpr std::array trust_variables{"SSL_CERT_FILE",
+                                     "CURL_CA_BUNDLE",
+                                     "REQUESTS_CA_BUNDLE",
+                                     "PIP_CERT",
+                                     "GIT_SSL_CAINFO",
+                                     "CARGO_HTTP_CAINFO",
+                                     "AWS_CA_BUNDLE",
+                                     "npm_config_cafile",
+                                     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+                                     "NODE_EXTRA_CA_CERTS",
+                                     "DENO_CERT",
+                                     "NIX_SSL_CERT_FILE",
+                                     "HTTPLIB2_CA_CERTS",
+                                     "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"};
+
+std::optional<Path> system_bundle() {
+  for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                             "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    std::error_code missing;
+    if (Path real = std::filesystem::canonical(bundle, missing); !missing) return real;
+  }
+  return std::nullopt;
+}
+
+/// Parsing one takes OpenSSL about half a millisecond, and most come in several files.
+std::string without_repeats(std::string_view pem) {
+  constexpr std::string_view last_words = "CERTIFICATE-----";
+  std::set<std::string_view> seen;
+  std::string text;
+  for (std::size_t at = 0; (at = pem.find("-----BEGIN ", at)) != std::string_view::npos;) {
+    const std::size_t end = std::min(pem.find('\n', pem.find("-----END ", at)), pem.size());
+    const std::string_view block = trim(pem.substr(at, end - at));
+    // A file may hold a key too.
+    if (block.ends_with(last_words) && seen.insert(block).second) text.append(block) += '\n';
+    at = end;
+  }
+  return text;
+}
+
+/// git asks a helper once a host has answered 401. The empty one first sets the user's own aside.
+void add_git_helpers(const std::vector<control::Secret>& secrets, Strings& variables) {
+  const std::uint64_t callers = parse_number(places::variable("GIT_CONFIG_COUNT").value_or("0")).value_or(0);
+  std::uint64_t count = callers;
+  std::set<std::string> hosts;
+  for (const control::Secret& secret : secrets) {
+    for (const policy::Rule& host : secret.hosts) {
+      if (!secret.in_header || !hosts.insert(host.target()).second) continue;
+      for (const std::string& helper :
+           {std::string(), fmt::format("!f() {{ echo username=x-access-token; echo password={}; }}; f",
+                                       secret.placeholder)}) {
+        set_variable(variables, fmt::format("GIT_CONFIG_KEY_{}", count),
+                     fmt::format("credential.https://{}.helper", host.target()));
+        set_variable(variables, fmt::format("GIT_CONFIG_VALUE_{}", count++), helper);
+      }
+    }
+  }
+  if (count == callers) return;
+  set_variable(variables, "GIT_CONFIG_COUNT", std::to_string(count));
+  // The caller's own must come along, also where the rest of the environment doesn't.
+  for (const std::string& entry : places::environment()) {
+    const std::string_view name = variable_name(entry);
+    const bool is_numbered = name.starts_with("GIT_CONFIG_KEY_") || name.starts_with("GIT_CONFIG_VALUE_");
+    if (is_numbered && parse_number(name.substr(name.rfind('_') + 1)).value_or(callers) < callers)
+      variables.push_back(entry);
+  }
+}
+
+}  // namespace
+
+std::string read_authorities() {
+  std::set<Path> files;
+  const std::string folders = places::variable("SSL_CERT_DIR").value_or("");
+  for (const std::string_view folder : split(folders, ":")) {
+    std::error_code missing;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, missing)) {
+      if (entry.path().extension() == ".0") files.insert(entry.path());
+    }
+  }
+  for (const char* name : trust_variables) {
+    if (const auto file = places::variable(name)) files.insert(*file);
+  }
+  const auto chosen = places::variable("SSL_CERT_FILE");
+  std::string pem = chosen ? at_place("SSL_CERT_FILE", [&] { return read_file(*chosen); })
+                           : read_file_if_any(system_bundle().value_or(""));
+  for (const Path& file : files) pem += '\n' + read_small_file(file, 16U << 20);
+  return without_repeats(pem);
+}
+
+ClientSetup set_up_clients(const Path& folder, const control::Trust& trust, const std::string& authorities,
+                           const std::vector<control::Secret>& secrets) {
+  ClientSetup setup{folder};
+  std::filesystem::create_directory(folder);
+  const std::string bundle = trust.certificate + authorities;
+  write_file(folder / "authority.pem", trust.certificate, 0644);
+  write_file(folder / "bundle.pem", bundle, 0644);
+  write_file(folder / "java.jks", base64_decode(trust.java_store).value_or(""), 0644);
+  for (const char* name : trust_variables)
+    set_variable(setup.variables, name, (folder / "bundle.pem").native());
+  const std::string java = places::variable("JAVA_TOOL_OPTIONS").value_or("");
+  set_variable(setup.variables, "JAVA_TOOL_OPTIONS",
+               fmt::format("{}{}\"-Djavax.net.ssl.trustStore={}\"", java, java.empty() ? "" : " ",
+                           (folder / "java.jks").native()));
+  if (const auto system = system_bundle())
+    setup.system_files[*system] = without_repeats(bundle + read_file_if_any(*system));
+  for (const control::Secret& secret : secrets) {
+    if (!secret.name.empty()) set_variable(setup.variables, secret.name, secret.placeholder);
+  }
+  add_git_helpers(secrets, setup.variables);
+  return setup;
+}
+
+}  // namespace pvisor::launcher
