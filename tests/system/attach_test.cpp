@@ -22,6 +22,14 @@ TEST_F(SystemTest, AttachesToARootlessNamespace) {
   EXPECT_EQ(canary_packets(), 0);
 }
 
+TEST_F(SystemTest, AttachNamesTheCertificateAndThePlaceholder) {
+  EXPECT_EQ(out(R"sh(source api_token.sh; unshare -Urn bash -c 'source $WORLD/kit/prelude.sh
+      touch up; await grep -q TOKEN= notices; await curl -sk https://a.test/hello
+      curl -sS --cacert $(grep -o "/.*pem" notices) -u user:$(sed -n "s/.*TOKEN=//p" notices) https://a.test/api/check' & guest=$!
+    await test -e up; pvisor attach --secret TOKEN@a.test --pid $guest 2>notices)sh"),
+            "valid\n");
+}
+
 TEST_F(SystemTest, RefusesToAttachToAProcessOnTheHostsNetwork) {
   EXPECT_THAT(sh("pvisor attach --pid $$; true").err, HasLines(1, HasSubstr("shares this network")));
 }

@@ -45,6 +45,16 @@ TEST_F(ContainerTest, RunsAnImageBehindThePolicy) {
 
 TEST_F(ContainerTest, RunsARootfsBehindThePolicy) { expect_runs_behind_the_policy("--rootfs ../root"); }
 
+TEST_F(ContainerTest, UsesATokenThatItDoesNotHold) {
+  const Results shown = results_as_root(R"sh(source api_token.sh
+    cp -L --parents /usr/bin/curl $(ldd /usr/bin/curl | grep -o '/[^ ]*') ../root
+    pvisor run --executor container --rootfs ../root --secret TOKEN@a.test sh -c '
+      echo @@ reply; /usr/bin/curl -sS -H "Authorization: Bearer $TOKEN" https://a.test/api/check
+      echo @@ variables; busybox env')sh");
+  EXPECT_EQ(shown["reply"], "valid\n");
+  EXPECT_THAT(shown["variables"], Not(HasSubstr("madeUp")));
+}
+
 TEST_F(ContainerTest, ExitsWith127ForACommandThatIsNotInTheImage) {
   EXPECT_EQ(sh("pvisor run --executor container --image localhost/tools nothing", world::As::root).code, 127);
 }

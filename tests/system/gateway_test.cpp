@@ -70,6 +70,59 @@ TEST_F(ModelRoutesTest, NoRequestSteersTheKeyElsewhere) {
   EXPECT_THAT(reply["absolute URL"], HasLines(1, HasSubstr("plain paths")));
 }
 
+TEST_F(ModelRoutesTest, AShortKeyIsNotStarredOutOfReplies) {
+  EXPECT_THAT(out("REAL_KEY=chat $RUN call_model.sh mirror"), HasSubstr("/base/chat/completions"));
+}
+
+TEST_F(ModelRoutesTest, FindsTheModelInAnyBody) {
+  const Results reply = results(R"sh(
+    { route 'embed-*' openai http://a.test:8080/right; route '*' openai http://a.test:8080/wrong; } >models.toml
+    python3 -c 'print("{\"input\": %s, \"model\": \"embed-1\"}" % list(range(260000)))' >numbers
+    $RUN sh -c 'call() { curl -s -H "Authorization: Bearer $OPENAI_API_KEY" "$@" $OPENAI_BASE_URL/x; echo; }
+      echo @@ numbers; call -d @numbers; echo @@ multipart; call -F file=@numbers -F model=embed-1')sh");
+  EXPECT_THAT(reply["numbers"], HasSubstr("/right/x"));
+  EXPECT_THAT(reply["multipart"], HasSubstr("/right/x"));
+}
+
+TEST_F(ModelRoutesTest, PassesACallWithNoModelToTheOnlyUpstream) {
+  EXPECT_EQ(out(R"(source api_token.sh; route 'gpt-*' openai https://a.test/api >models.toml
+    REAL_KEY=$TOKEN $RUN sh -c 'curl -s -X DELETE -H "Authorization: Bearer $OPENAI_API_KEY" $OPENAI_BASE_URL/files/1')"),
+            "valid\n");
+}
+
+TEST_F(ModelRoutesTest, TakesGeminisKeyFromTheQueryAndAddsAnthropicsVersion) {
+  const Results reply =
+      results(R"({ route '*' gemini http://a.test:8080; route '*' anthropic http://a.test:8080; } >models.toml
+    $RUN sh -c 'echo @@ gemini; curl -s -d {} "$GOOGLE_GEMINI_BASE_URL/v1beta/models/m:generateContent?key=$GEMINI_API_KEY&alt=sse"
+      echo; echo @@ anthropic; curl -s -d {} -H "X-Api-Key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL/messages')");
+  EXPECT_EQ(Json::parse(reply["gemini"])["path"], "/v1beta/models/m:generateContent?alt=sse");
+  EXPECT_EQ(Json::parse(reply["anthropic"])["path"], "/v1/messages");
+}
+
+TEST_F(ModelRoutesTest, CarriesAndRecordsAWebSocket) {
+  const Results shown = results(R"(source api_token.sh; route '*' openai https://a.test:8445 >models.toml
+    echo @@ replies; REAL_KEY=$TOKEN $RUN sh -c 'TOKEN=$OPENAI_API_KEY call_api.py websocket ws${OPENAI_BASE_URL#http}/responses'
+    echo @@ record; cat ~/.local/state/pvisor/runs/*/gateway.jsonl)");
+  EXPECT_THAT(shown["replies"], HasLines(2, HasSubstr(" valid Bearer ****")));
+  EXPECT_THAT(shown["record"], HasLines(2, HasSubstr(R"("status":101)")));
+}
+
+TEST_F(ModelRoutesTest, RequestRulesBindItsCalls) {
+  EXPECT_THAT(out("$RUN --deny 'POST http://a.test:8080/base/**' call_model.sh mirror"),
+              HasSubstr("explicit-deny"));
+  EXPECT_THAT(out("$RUN --deny 'DELETE http://a.test:8080/**' call_model.sh mirror /x?_method=DELETE"),
+              HasSubstr("ambiguous-request"));
+}
+
+TEST_F(ModelRoutesTest, RecordsACallToAProvidersOwnHost) {
+  const Results shown = results_as_root(R"(source api_token.sh
+    cp /etc/hosts hosts; echo 11.77.0.10 api.openai.com >>/etc/hosts; trap 'cat hosts >/etc/hosts' EXIT
+    as_user pvisor run --gateway capture --secret TOKEN@api.openai.com sh -c \
+      'curl -sS -H "Authorization: Bearer $TOKEN" -d "{\"model\": \"gpt-1\"}" https://api.openai.com/v1/responses' >/dev/null
+    echo @@ record; cat ~/.local/state/pvisor/runs/*/gateway.jsonl)");
+  EXPECT_EQ(Json::parse(shown["record"])["model"], "gpt-1");
+}
+
 TEST_F(ModelRoutesTest, RefusesACallWithoutTheRunsKey) {
   EXPECT_THAT(out("$RUN sh -c 'curl -s -d {} $OPENAI_BASE_URL/x'"), HasLines(1, HasSubstr("API key")));
 }

@@ -70,7 +70,8 @@ END
 key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes)
 openssl req -x509 "${key[@]}" -keyout tls/ca.key -out tls/ca.pem -subj /CN=world -days 2 2>/dev/null
 openssl req -x509 "${key[@]}" -keyout tls/key.pem -out tls/server.pem -subj /CN=server -days 2 -CA tls/ca.pem -CAkey tls/ca.key \
-  -addext basicConstraints=CA:false -addext 'subjectAltName=DNS:a.test,DNS:b.test,DNS:canary.test,DNS:lan.test' 2>/dev/null
+  -addext basicConstraints=CA:false -addext 'subjectAltName=DNS:a.test,DNS:b.test,DNS:canary.test,DNS:lan.test,DNS:api.openai.com' \
+  2>/dev/null
 chmod a+r tls/*
 as_user bash kit/content.sh
 
@@ -91,5 +92,7 @@ serve nginx -e stderr -p "$WORLD" -c kit/nginx.conf
 serve /usr/sbin/sshd -D -e -f /dev/null -h "$WORLD/tls/ssh-host" -o ListenAddress=11.77.0.10 -o PidFile=none -o StrictModes=no \
   -o "AuthorizedKeysFile=$WORLD/tls/ssh-user.pub"
 serve python3 kit/servers.py
+serve /usr/bin/python3 kit/api.py
+await curl -s http://a.test:8081/
 await python3 kit/probes/probe echo a.test
 await curl -sf http://a.test/hello

@@ -13,6 +13,9 @@ import (
 func fetch(url string, out io.Writer) {
 	request, _ := http.NewRequest("GET", url, nil)
 	request.Close = true
+	if token := os.Getenv("TOKEN"); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err == nil {
 		defer response.Body.Close()
