@@ -9,6 +9,7 @@ import time
 
 import files
 import loads
+import tls
 
 HERE = os.path.dirname(__file__)
 ROUNDS = 11
@@ -122,6 +123,11 @@ def proxy():
         server.kill()
 
 
+def secrets():
+    with tls.contenders() as contenders:
+        race("TLS ended, and a header swapped", contenders, tls.LOADS, 5)
+
+
 def times(command):
     return sorted(float(line) * 1000 for line in loads.output(command, 200).split())
 
@@ -217,7 +223,7 @@ def others():
         row(f"`pvisor {command}` with 10,000 runs", f"{time.perf_counter() - began:.2f} s")
 
 
-for part in sys.argv[1:] or ["namespace", "stream", "proxy", "latency", "scale", "confined", "others"]:
+for part in sys.argv[1:] or ["namespace", "stream", "proxy", "secrets", "latency", "scale", "confined", "others"]:
     function, *arguments = part.split("=", 1)
     globals()[function](*arguments)
     shutil.rmtree(os.path.expanduser("~/.local/state/pvisor/runs"), ignore_errors=True)
