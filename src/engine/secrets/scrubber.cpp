@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "inflater.hpp"
+#include "pvisor/control/public_prefix.hpp"
 #include "pvisor/control/secret.hpp"
 #include "pvisor/url/url.hpp"
 #include "wide_range.hpp"
@@ -124,20 +125,27 @@ class Scrubber final : public HttpFilter {
 
 void Replacements::add_secret(const std::string& secret, const std::string& shown) {
   if (secret.size() < control::Secret::shortest_scrubbed) return;
-  pairs_.emplace_back(secret, shown);
+  const std::string prefix(control::public_prefix(secret));
+  pairs_.push_back({secret, shown, prefix.size()});
   for (const std::size_t offset : {0U, 1U, 2U})
-    pairs_.emplace_back(base64_within(secret, offset), base64_within(shown, offset));
+    pairs_.push_back({base64_within(secret, offset), base64_within(shown, offset),
+                      prefix.empty() ? 0 : base64_within(prefix, offset).size()});
+}
+
+void Replacements::add(const std::string& text, const std::string& shown) {
+  pairs_.push_back(
+      {text, shown, static_cast<std::size_t>(std::ranges::mismatch(text, shown).in1 - text.begin())});
 }
 
 bool Replacements::keeps_length() const {
   return std::ranges::all_of(pairs_,
-                             [](const auto& pair) { return pair.first.size() == pair.second.size(); }) &&
+                             [](const auto& pair) { return pair.secret.size() == pair.shown.size(); }) &&
          (!shared_ || shared_->keeps_length());
 }
 
 std::size_t Replacements::longest() const {
   std::size_t size = shared_ ? shared_->longest() : 0;
-  for (const auto& pair : pairs_) size = std::max(size, pair.first.size());
+  for (const auto& pair : pairs_) size = std::max(size, pair.secret.size());
   return size;
 }
 
@@ -160,7 +168,7 @@ void Replacements::apply(std::string& piece, bool is_last, Strings& held) const 
 }
 
 void Replacements::apply_own(std::string& text) const {
-  for (const auto& [secret, shown] : pairs_) {
+  for (const auto& [secret, shown, public_size] : pairs_) {
     for (std::size_t at = 0; text.size() >= at + secret.size(); at += shown.size()) {
       const auto* found =
           static_cast<const char*>(memmem(text.data() + at, text.size() - at, secret.data(), secret.size()));
@@ -175,8 +183,8 @@ void Replacements::apply_own(std::string& text) const {
 /// could be guessed a character at a time. So only its public prefix and its kind of characters count.
 std::size_t Replacements::undecided(std::string_view text) const {
   std::size_t longest = 0;
-  for (const auto& [secret, shown] : pairs_) {
-    const std::string_view prefix(secret.begin(), std::ranges::mismatch(secret, shown).in1);
+  for (const auto& [secret, shown, public_size] : pairs_) {
+    const std::string_view prefix(secret.data(), public_size);
     const bool is_token = std::ranges::all_of(secret, is_in_token);
     std::size_t size = 0;
     while (size < std::min(text.size(), secret.size() - 1)) {

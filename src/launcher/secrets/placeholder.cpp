@@ -6,16 +6,11 @@
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/text.hpp"
+#include "pvisor/control/public_prefix.hpp"
 #include "pvisor/os/places.hpp"
 
 namespace pvisor::launcher {
 namespace {
-
-/// Each before those that it begins with.
-constexpr auto public_prefixes =
-    spellings("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "npm_", "pypi-", "hf_", "AIza",
-              "sk-ant-api03-", "sk-ant-oat01-", "sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-v1-", "sk-",
-              "sk_live_", "sk_test_", "xoxb-", "xoxp-", "xai-", "gsk_");
 
 /// Of runs that make it at the same time, the first one's counts.
 boost::uuids::uuid users_key() {
@@ -37,10 +32,7 @@ boost::uuids::uuid users_key() {
 }  // namespace
 
 std::string placeholder_for(const std::string& name, const std::string& value) {
-  const auto* const prefix = std::ranges::find_if(public_prefixes, [&](std::string_view start) {
-    return value.starts_with(start) && value.size() >= start.size() + 8;
-  });
-  std::string placeholder(prefix != public_prefixes.end() ? *prefix : "");
+  std::string placeholder(control::public_prefix(value));
   constexpr std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
   const boost::uuids::name_generator_sha1 hash(users_key());
   for (unsigned block = 0; placeholder.size() < value.size(); ++block) {

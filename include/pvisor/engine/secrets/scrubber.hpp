@@ -14,20 +14,28 @@ class Replacements {
 
   /// Also the forms that `secret` has inside Base64. One that is too short to tell from chance is left alone.
   void add_secret(const std::string& secret, const std::string& shown);
-  void add(std::string text, std::string shown) { pairs_.emplace_back(std::move(text), std::move(shown)); }
+  /// What the two begin with alike is no secret.
+  void add(const std::string& text, const std::string& shown);
 
   bool empty() const { return pairs_.empty() && (!shared_ || shared_->empty()); }
   bool keeps_length() const;
   std::size_t longest() const;
   void apply(std::string& text) const;
-  /// For a text that comes in pieces. An end that could begin one of them waits in `held` until that is known.
+  /// For a text that comes in pieces. An end that could begin one of them waits in `held` until that is
+  /// known.
   void apply(std::string& piece, bool is_last, Strings& held) const;
 
  private:
+  struct Pair {
+    std::string secret;
+    std::string shown;
+    std::size_t public_size;
+  };
+
   void apply_own(std::string& text) const;
   std::size_t undecided(std::string_view text) const;
 
-  std::vector<std::pair<std::string, std::string>> pairs_;
+  std::vector<Pair> pairs_;
   std::shared_ptr<const Replacements> shared_;
 };
 
