@@ -23,7 +23,7 @@ std::size_t end_of_graphql_string(std::string_view text, std::size_t at) {
 
 /// An operation's type is a word outside all brackets, so no such word may be one that writes.
 bool defines_only_queries(std::string_view text) {
-  const auto is_in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  const auto is_in_name = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
   std::string open;
   for (std::size_t at = 0; at < text.size();) {
     const char c = text[at];
