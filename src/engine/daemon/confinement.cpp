@@ -38,6 +38,9 @@ SeccompProgram engine_program() {
         SCMP_SYS(sched_yield), SCMP_SYS(restart_syscall), SCMP_SYS(exit_group)}) {
     program.add(SCMP_ACT_ALLOW, call);
   }
+#ifdef __SANITIZE_ADDRESS__
+  program.add(SCMP_ACT_ALLOW, SCMP_SYS(sigaltstack));  // It asks before each throw.
+#endif
   program.add(SCMP_ACT_ALLOW, SCMP_SYS(mmap), {has_bits(2, PROT_EXEC, 0)});
   program.add(SCMP_ACT_ALLOW, SCMP_SYS(openat), {has_bits(2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY)});
   for (const unsigned request : std::initializer_list<unsigned>{FIONBIO, SIOCINQ, SIOCOUTQ, SIOCOUTQNSD})
