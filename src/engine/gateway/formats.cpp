@@ -1,4 +1,4 @@
-#include "formats.hpp"
+#include "pvisor/engine/gateway/formats.hpp"
 
 namespace pvisor::engine {
 namespace {
