@@ -110,6 +110,13 @@ TEST_F(RequestRulesTest, OnlyGraphqlQueriesPass) {
   EXPECT_THAT(shown["mutation"], HasLines(2, HasSubstr("only GraphQL queries")));
 }
 
+TEST_F(RequestRulesTest, AGraphqlQueryAlwaysArrivesAsJson) {
+  const std::string mirrored = out(R"(
+    printf '[overlaynet]\nrules = [{ request = "POST http://a.test:8080/q", graphql_queries = true }]\n' >~/config.toml
+    pvisor run --config ~/config.toml curl -sS -H 'Connection: Content-Type' -d '{"query": "{ x }"}' http://a.test:8080/q)");
+  EXPECT_EQ(Json::parse(mirrored)["content-type"], "application/json");
+}
+
 TEST_F(RequestRulesTest, GithubReadFetchesAndDoesNotPush) {
   const std::string check = "pvisor policy check --preset github:read 'POST https://github.com/acme/app.git/";
   EXPECT_THAT(sh(check + "git-upload-pack'").out, StartsWith("allowed"));

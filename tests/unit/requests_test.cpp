@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "pvisor/engine/http/framing.hpp"
 #include "pvisor/engine/inspect/inspector.hpp"
 #include "pvisor/engine/message/graphql.hpp"
 #include "pvisor/engine/secrets/scrubber.hpp"
@@ -99,6 +100,23 @@ TEST(Inspector, SeesANamelessRequestWhateverFollowsIt) {
     ASSERT_TRUE(inspector.from_client(as_bytes("GET / HTTP/1.1\r\n" + host + "\r\nG")));
     EXPECT_EQ(inspector.has_met_nameless(), host.empty());
   }
+}
+
+TEST(Overrides, AreFoundInEverySpelling) {
+  for (const char* target : {"/?_method=PUT", "/?a&.method=PUT", "/?+_METHOD=PUT", "/?%5fmethod=PUT"})
+    EXPECT_TRUE(engine::find_override({.target = target})) << target;
+  for (const char* name : {"X-HTTP-Method-Override", "x_http_method", "X.Original.URL"})
+    EXPECT_TRUE(engine::find_override({.target = "/", .fields = {{name, "PUT"}}})) << name;
+  EXPECT_FALSE(engine::find_override({.target = "/?payment_method=card"}));
+}
+
+TEST(Scrubber, WithholdsCompressedGrpc) {
+  const auto passes = [](const char* encoding) {
+    engine::HttpHead head{.status = 200, .fields = {{"grpc-encoding", encoding}}};
+    return engine::make_scrubber(std::make_shared<engine::Replacements>())->on_response_head(head);
+  };
+  EXPECT_TRUE(passes("identity"));
+  EXPECT_FALSE(passes("gzip"));
 }
 
 TEST(Scrubber, FindsASecretWhereverABodyIsCut) {
