@@ -108,7 +108,7 @@ struct Http2Session::Callbacks {
             self(data).handler_.on_data(stream, {bytes, size});
             return 0;
           });
-      
+
       nghttp2_session_callbacks_set_on_stream_close_callback(
           made, [](nghttp2_session*, Id stream, std::uint32_t error, void* data) {
             self(data).handler_.on_closed(stream, error);
