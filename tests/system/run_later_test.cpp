@@ -68,8 +68,8 @@ TEST_P(RunLaterOnHostTest, HoldsAGitFileThatLeadsOutOfTheProject) {
 }
 
 TEST_P(RunLaterOnHostTest, HoldsAKeyInAFileThatTheConfigIncludes) {
-  out("git config include.path ../shared.config");
-  expect_never_runs("git config -f shared.config core.fsmonitor $plant", "git status");
+  out("git config include.path ../beside.config");
+  expect_never_runs("git config -f beside.config core.fsmonitor $plant", "git status");
 }
 
 TEST_P(RunLaterOnHostTest, HoldsAHookInALocalRemote) {
@@ -146,8 +146,8 @@ TEST_P(RunLaterOnHostTest, AWritableProjectKeepsItsHooksProtected) {
 
 TEST_P(RunLaterTest, EverydayGitWorksAndNothingIsHeld) {
   const Outcome outcome =
-      sh(R"(mkdir ../shared; git clone -q . ../shared/library; git init -q --bare ../shared/remote.git
-    $RUN --writable ../shared use_git.sh $PWD/../shared && git -C library log --format=%s && git -C linked log -1 --format=%s)");
+      sh(R"(mkdir ../beside; git clone -q . ../beside/library; git init -q --bare ../beside/remote.git
+    $RUN --writable ../beside use_git.sh $PWD/../beside && git -C library log --format=%s && git -C linked log -1 --format=%s)");
   EXPECT_EQ(outcome.out, "fifth\nsecond\nthird\nfirst\norigin/topic\nfirst\nfourth\n");
   EXPECT_EQ(outcome.err, "");
 }

@@ -3,8 +3,8 @@
 namespace pvisor {
 
 TEST_F(SystemTest, VmSeesTheHostsRootReadOnlyAndNoneOfOurState) {
-  const Outcome outcome = sh(R"(mkdir ../shared; pvisor run --vm --writable ../shared show_vm_files.sh
-    echo @@ working folder; ls; echo @@ writable folder; ls ../shared; echo @@ other folder; ls ../lost)");
+  const Outcome outcome = sh(R"(mkdir ../beside; pvisor run --vm --writable ../beside show_vm_files.sh
+    echo @@ working folder; ls; echo @@ writable folder; ls ../beside; echo @@ other folder; ls ../lost)");
   const Results shown(outcome);
   EXPECT_THAT(shown["writing to /etc"], HasLines(1, HasSubstr("Read-only")));
   EXPECT_EQ(shown["records and /run"], "");
