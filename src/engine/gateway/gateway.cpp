@@ -51,7 +51,7 @@ Gateway::Gateway(FlowContext& context, GatewayConfig config) : context_(context)
 RequestPlan Gateway::plan(HttpHead& head) {
   if (!take_placeholder(head)) return error_reply(401, "use the API key that this run's environment holds");
   ++context_.ledger.counters().sink_requests;
-  const std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
+  const std::string_view path = head.path();
   const std::size_t second_slash = path.find('/', 1);
   const auto provider = path.starts_with('/') && second_slash != std::string_view::npos
                             ? from_name<Provider>(path.substr(1, second_slash - 1))
@@ -127,8 +127,7 @@ std::variant<HttpReply, Forward> Gateway::route_call(Provider provider, HttpHead
   head.target = upstream_path(provider, url.path, head.target);
   for (const char* name : {"Connection", "Forwarded", "X-Forwarded-Host"}) head.remove(name);
   head.set("Host", url.authority);
-  const policy::Request request{destination, url.tls, head.method,
-                                head.target.substr(0, head.target.find('?'))};
+  const policy::Request request{destination, url.tls, head.method, std::string(head.path())};
   policy::Verdict verdict = context_.judge.admit_request(request, true);
   if (verdict.needs_graphql_queries) verdict = {Reason::request_not_allowed, verdict.rule};
   if (context_.judge.has_request_rules(destination) && find_override(head))

@@ -14,7 +14,7 @@ void renew_hop_fields(HttpHead& head) {
   const std::string upgrade(head.upgrade ? head.field("Upgrade").value_or("") : "");
   Strings named;
   for (const HttpField& field : head.fields) {
-    if (!beast::iequals(field.name, "Connection")) continue;
+    if (!is_same_name(field.name, "Connection")) continue;
     for (const auto token : beast::http::token_list(field.value)) named.emplace_back(token);
   }
   for (const std::string& name : named) head.remove(name);

@@ -53,7 +53,6 @@ class Http2Bridge {
     void on_head(Id stream, HttpHead head, bool ends_stream) override;
     void on_data(Id stream, Bytes data) override;
     void on_end(Id stream) override;
-
     void on_closed(Id stream, std::uint32_t error) override;
     void on_going_away() override {}
     Outgoing* outgoing(Id stream) override;
@@ -67,7 +66,6 @@ class Http2Bridge {
     void on_head(Id stream, HttpHead head, bool ends_stream) override;
     void on_data(Id stream, Bytes data) override;
     void on_end(Id stream) override;
-
     void on_closed(Id stream, std::uint32_t error) override;
     void on_going_away() override { bridge.client_.go_away(); }
     Outgoing* outgoing(Id stream) override;

@@ -28,7 +28,6 @@ class Http2Session {
     /// It counts against the windows until it is `consume`d.
     virtual void on_data(Id stream, Bytes data) = 0;
     virtual void on_end(Id stream) = 0;
-
     virtual void on_closed(Id stream, std::uint32_t error) = 0;
     virtual void on_going_away() = 0;
     /// The stream can send more. Nothing if it has been given up.

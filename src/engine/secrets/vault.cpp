@@ -118,7 +118,8 @@ class Vault::Swapper final : public HttpFilter {
   std::shared_ptr<const Replacements> replacements() const { return replacements_; }
 
   void on_request_head(HttpHead& head) override {
-    for (const Secret* secret : tls_&& head.method != "TRACE" ? secrets_ : std::vector<const Secret*>()) {
+    if (!tls_ || head.method == "TRACE") return;
+    for (const Secret* secret : secrets_) {
       const std::string& below = secret->authorizes_below;
       if (!below.empty() && head.target.starts_with(below) && !head.field("Authorization"))
         head.set("Authorization", secret->authorization);
@@ -157,10 +158,8 @@ class Vault::Swapper final : public HttpFilter {
   static void swap_in_query(std::string& target, const Secret& secret) {
     for (const Parameter& parameter : parameters_of(target)) {
       if (!contains(secret.query_keys, parameter.key) || parameter.value != secret.placeholder) continue;
-      const std::string encoded = percent_encode(secret.value);
-
       target.replace(static_cast<std::size_t>(parameter.value.data() - target.data()), parameter.value.size(),
-                     encoded);
+                     percent_encode(secret.value));
       return;
     }
   }

@@ -71,7 +71,7 @@ std::string advice_for(const Request& request, const Verdict& verdict) {
 }  // namespace
 
 RequestPlan RequestGate::plan(const policy::Destination& destination, bool tls, const HttpHead& head) {
-  const Request request{destination, tls, head.method, head.target.substr(0, head.target.find('?'))};
+  const Request request{destination, tls, head.method, std::string(head.path())};
   const policy::Judge& judge = context_.judge;
   if (context_.budget.exhausted()) return text_reply(503, "this run's buffers are full; try again");
   if (is_same_name(head.method, "CONNECT") || (!head.target.starts_with('/') && head.target != "*"))

@@ -36,6 +36,8 @@ struct HttpHead {
   std::optional<std::string_view> field(std::string_view name) const;
   void remove(std::string_view name);
   void set(std::string_view name, std::string value);
+  /// The target, without its query.
+  std::string_view path() const { return std::string_view(target).substr(0, target.find('?')); }
   void forget_length() {
     length.reset();
     remove("Content-Length");
