@@ -356,7 +356,7 @@ bool scrubbed_replies(Bytes input) {
   const auto scrubber = engine::make_scrubber(replacements);
   std::string_view rest = as_text(input);
   const auto line = [&] {
-    const std::string first(rest.substr(0, rest.find('\n')));
+    std::string first(rest.substr(0, rest.find('\n')));
     rest.remove_prefix(std::min(first.size() + 1, rest.size()));
     return first;
   };
