@@ -366,8 +366,11 @@ bool scrubbed_replies(Bytes input) {
                             .fields = {{"Content-Range", line()}, {"Content-Encoding", line()}}};
   if (!scrubber->on_response_head(response)) return false;
   std::string seen;
-  for (std::size_t at = 0; at < rest.size(); at += 7)
-    seen += scrubber->on_response_body(std::string(rest.substr(at, 7)));
+  for (std::size_t at = 0; at < rest.size(); at += 7) {
+    engine::BodyPiece piece(rest.substr(at, 7));
+    scrubber->on_response_body(piece);
+    seen += piece.text();
+  }
   if ((seen + scrubber->on_response_end()).find(secret) != std::string::npos) std::abort();
   return true;
 }

@@ -13,9 +13,9 @@ using testing::EndsWith;
 class DelayingFilter final : public HttpFilter {
  public:
   DelayingFilter(char from, char to) : from_(from), to_(to) {}
-  std::string on_response_body(std::string piece) override {
-    std::ranges::replace(piece, from_, to_);
-    return std::exchange(held_, piece);
+  void on_response_body(BodyPiece& piece) override {
+    std::ranges::replace(piece.edit(), from_, to_);
+    held_.swap(piece.edit());
   }
   std::string on_response_end() override { return held_; }
 

@@ -12,6 +12,15 @@
 #include "pvisor/url_path/path.hpp"
 
 namespace pvisor {
+namespace {
+
+std::string through(engine::HttpFilter& filter, std::string_view text) {
+  engine::BodyPiece piece(text);
+  filter.on_response_body(piece);
+  return piece.edit();
+}
+
+}  // namespace
 
 TEST(RequestPath, AgreesWithARegularExpression) {
   std::mt19937 random(1);
@@ -72,7 +81,7 @@ TEST(Scrubber, WhatItHoldsBackTellsNothingOfTheSecret) {
   const auto replacements = std::make_shared<engine::Replacements>();
   replacements->add_secret("ghp_madeUpValue012345", "ghp_xxxxxxxxxxxxxxxxx");
   const auto passed = [&](const std::string& piece) {
-    return engine::make_scrubber(replacements)->on_response_body(piece);
+    return through(*engine::make_scrubber(replacements), piece);
   };
   EXPECT_EQ(passed("right ghp_made"), "right ");
   EXPECT_EQ(passed("wrong ghp_mada"), "wrong ");
@@ -90,8 +99,9 @@ TEST(Vault, ScrubsARefreshedValueFromAReplyUnderWay) {
   engine::FilterChain filters;
   vault.add_filters(policy::Request::parse("GET https://a.test/"), filters);
   vault.set_value(0, "made+up/second=value");
-  EXPECT_EQ(filters.response_body("made+up/second=value made%2Bup%2Fsecond%3Dvalue made-up-first-value-\n"),
-            shown + ' ' + shown + ' ' + shown + '\n');
+  EXPECT_EQ(
+      filters.response_body("made+up/second=value made%2Bup%2Fsecond%3Dvalue made-up-first-value-\n").text(),
+      shown + ' ' + shown + ' ' + shown + '\n');
 }
 
 TEST(Inspector, SeesANamelessRequestWhateverFollowsIt) {
@@ -127,8 +137,8 @@ TEST(Scrubber, FindsASecretWhereverABodyIsCut) {
   const std::string body = "made-up-" + secret + " made";
   for (std::size_t cut = 0; cut <= body.size(); ++cut) {
     const auto scrubber = engine::make_scrubber(replacements);
-    std::string seen = scrubber->on_response_body(body.substr(0, cut));
-    seen += scrubber->on_response_body(body.substr(cut));
+    std::string seen = through(*scrubber, body.substr(0, cut));
+    seen += through(*scrubber, body.substr(cut));
     EXPECT_EQ(seen + scrubber->on_response_end(), "made-up-" + shown + " made") << cut;
   }
   for (const std::string user : {"a:", "ab:", "abc:"}) {

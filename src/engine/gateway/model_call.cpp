@@ -49,10 +49,7 @@ void ModelCall::keep(std::string& kept, std::string_view more, std::size_t most)
   charge_.set(request_.capacity() + reply_.capacity());
 }
 
-std::string ModelCall::on_response_body(std::string piece) {
-  keep(reply_, piece, largest_kept_reply);
-  return piece;
-}
+void ModelCall::on_response_body(BodyPiece& piece) { keep(reply_, piece.text(), largest_kept_reply); }
 
 void ModelCall::on_client_message(std::string_view piece, bool is_last) {
   if (!std::exchange(in_client_message_, !is_last) && !request_.empty()) {
@@ -66,12 +63,11 @@ void ModelCall::on_client_message(std::string_view piece, bool is_last) {
 }
 
 /// Kept as if they were server-sent events.
-std::string ModelCall::on_server_message(std::string piece, bool is_last) {
-  std::string text = (std::exchange(in_server_message_, !is_last) ? "" : "data:") + piece;
+void ModelCall::on_server_message(BodyPiece& piece, bool is_last) {
+  std::string text = (std::exchange(in_server_message_, !is_last) ? "" : "data:") + std::string(piece.text());
   std::ranges::replace_if(
       text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
   keep(reply_, is_last ? text + '\n' : text, largest_kept_reply);
-  return piece;
 }
 
 std::string ModelCall::on_response_end() {

@@ -23,10 +23,10 @@ class ModelCall final : public HttpFilter {
 
   void on_request_body(std::string_view piece) override;
   bool on_response_head(HttpHead& head) override;
-  std::string on_response_body(std::string piece) override;
+  void on_response_body(BodyPiece& piece) override;
   std::string on_response_end() override;
   void on_client_message(std::string_view piece, bool is_last) override;
-  std::string on_server_message(std::string piece, bool is_last) override;
+  void on_server_message(BodyPiece& piece, bool is_last) override;
   void on_failure(const HttpReply& reply) override;
 
  private:

@@ -71,11 +71,15 @@ void Exchange::from_client(Bytes frames) {
 /// Each piece goes out as a frame of its own, since a filter may hold some of it back.
 void Exchange::read_frames(Bytes data) {
   const bool is_sound = server_frames_.feed(data, [this](WebSocketReader::Piece piece) {
-    HttpHead control{.reason = piece.is_control() ? piece.payload : ""};
-    if (piece.is_control()) filters_.response_trailers(control);
-    for (const auto& filter : filters_)
-      piece.payload = piece.is_control() ? control.reason.substr(0, 125)
-                                         : filter->on_server_message(std::move(piece.payload), piece.is_last);
+    if (piece.is_control()) {
+      HttpHead control{.reason = piece.payload};
+      filters_.response_trailers(control);
+      piece.payload = control.reason.substr(0, 125);
+    } else {
+      BodyPiece message(piece.payload);
+      for (const auto& filter : filters_) filter->on_server_message(message, piece.is_last);
+      piece.payload = std::move(message.edit());
+    }
     to_client_.append(as_bytes(piece.to_frame()));
   });
   if (!is_sound) state_ = State::broken;
@@ -115,8 +119,7 @@ Next Exchange::on_head(HttpHead& head) {
 }
 
 void Exchange::on_body(Bytes piece) {
-  if (filters_.empty()) return append_body(to_client_, as_text(piece), response_chunked_);
-  append_body(to_client_, filters_.response_body(as_text(piece)), response_chunked_);
+  append_body(to_client_, filters_.response_body(as_text(piece)).text(), response_chunked_);
 }
 
 bool Exchange::on_end() {

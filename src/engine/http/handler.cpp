@@ -18,19 +18,19 @@ bool FilterChain::response_head(HttpHead& head) const {
   return std::ranges::all_of(*this, [&](const auto& filter) { return filter->on_response_head(head); });
 }
 
-std::string FilterChain::response_body(std::string_view piece) const {
-  std::string text(piece);
-  for (const auto& filter : *this) text = filter->on_response_body(std::move(text));
-  return text;
+BodyPiece FilterChain::response_body(std::string_view text) const {
+  BodyPiece piece(text);
+  for (const auto& filter : *this) filter->on_response_body(piece);
+  return piece;
 }
 
 std::string FilterChain::response_end() const {
-  std::string held_back;
+  BodyPiece held_back;
   for (const auto& filter : *this) {
-    held_back = filter->on_response_body(std::move(held_back));
-    held_back += filter->on_response_end();
+    filter->on_response_body(held_back);
+    held_back.edit() += filter->on_response_end();
   }
-  return held_back;
+  return std::move(held_back.edit());
 }
 
 void FilterChain::response_trailers(HttpHead& trailers) const {

@@ -92,7 +92,7 @@ Http2Bridge::Outgoing* Http2Bridge::ClientSide::outgoing(Id stream) {
   while (ready.data.size() < frame_size && !waiting.data.empty()) {
     const Bytes piece = waiting.data.front().first(
         std::min({waiting.data.size(), call->filters.largest_piece(), 4 * frame_size}));
-    ready.data.append(as_bytes(call->filters.response_body(as_text(piece))));
+    ready.data.append(as_bytes(call->filters.response_body(as_text(piece)).text()));
     bridge.held_from_origin_ -= piece.size();
     bridge.origin_.consume(call->source_id, piece.size());
     waiting.data.consume(piece.size());

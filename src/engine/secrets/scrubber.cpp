@@ -80,19 +80,18 @@ class Scrubber final : public HttpFilter {
     return true;
   }
 
-  std::string on_response_body(std::string piece) override {
-    if (inflater_) piece = inflater_->inflate(piece);
-    const bool is_last = grpc_ && grpc_->ends_at_message(piece);
-    piece = on_server_message(std::move(piece), is_last);
+  void on_response_body(BodyPiece& piece) override {
+    if (inflater_) piece.replace(inflater_->inflate(piece.text()));
+    on_server_message(piece, grpc_ && grpc_->ends_at_message(piece.text()));
     if (range_) range_->trim(piece);
-    return piece;
   }
 
   std::string on_response_end() override {
     is_cut_short_ = inflater_ && !inflater_->is_between_streams();
-    std::string rest = on_server_message({}, true);
+    BodyPiece rest;
+    on_server_message(rest, true);
     if (range_) range_->trim(rest);
-    return rest;
+    return std::move(rest.edit());
   }
 
   void on_response_trailers(HttpHead& head) override {
@@ -103,9 +102,8 @@ class Scrubber final : public HttpFilter {
     }
   }
 
-  std::string on_server_message(std::string piece, bool is_last) override {
+  void on_server_message(BodyPiece& piece, bool is_last) override {
     replacements_->apply(piece, is_last, held_);
-    return piece;
   }
 
   /// Deflate can grow a thousandfold.
@@ -150,31 +148,33 @@ std::size_t Replacements::longest() const {
 }
 
 void Replacements::apply(std::string& text) const {
-  apply_own(text);
-  if (shared_) shared_->apply(text);
+  BodyPiece piece(text);
+  for (const Replacements* list = this; list != nullptr; list = list->shared_.get()) list->apply_own(piece);
+  if (piece.text().data() != text.data()) text = std::move(piece.edit());
 }
 
 /// Each list holds back by itself, or a shared text inside one of our own would be replaced first.
-void Replacements::apply(std::string& piece, bool is_last, Strings& held) const {
+void Replacements::apply(BodyPiece& piece, bool is_last, Strings& held) const {
   std::size_t depth = 0;
   for (const Replacements* list = this; list != nullptr; list = list->shared_.get()) {
     std::string& waiting = depth++ < held.size() ? held[depth - 1] : held.emplace_back();
-    if (!waiting.empty()) piece.insert(0, waiting);
+    if (!waiting.empty()) piece.edit().insert(0, waiting);
     list->apply_own(piece);
-    const std::size_t shown = piece.size() - (is_last ? 0 : list->undecided(piece));
-    waiting = piece.substr(shown);
-    piece.resize(shown);
+    const std::size_t shown = piece.text().size() - (is_last ? 0 : list->undecided(piece.text()));
+    waiting = piece.text().substr(shown);
+    piece.keep(0, shown);
   }
 }
 
-void Replacements::apply_own(std::string& text) const {
+void Replacements::apply_own(BodyPiece& piece) const {
   for (const auto& [secret, shown, public_size] : pairs_) {
-    for (std::size_t at = 0; text.size() >= at + secret.size(); at += shown.size()) {
+    for (std::size_t at = 0; piece.text().size() >= at + secret.size(); at += shown.size()) {
+      const std::string_view text = piece.text();
       const auto* found =
           static_cast<const char*>(memmem(text.data() + at, text.size() - at, secret.data(), secret.size()));
       if (found == nullptr) break;
       at = static_cast<std::size_t>(found - text.data());
-      text.replace(at, secret.size(), shown);
+      piece.edit().replace(at, secret.size(), shown);
     }
   }
 }

@@ -60,12 +60,11 @@ bool WideRange::narrow(HttpHead& response) {
   return true;
 }
 
-void WideRange::trim(std::string& piece) {
-  const std::size_t skipped = std::min<std::uint64_t>(to_skip_, piece.size());
-  piece.erase(0, skipped);
-  piece.resize(std::min<std::uint64_t>(to_pass_, piece.size()));
+void WideRange::trim(BodyPiece& piece) {
+  const std::size_t skipped = std::min<std::uint64_t>(to_skip_, piece.text().size());
+  piece.keep(skipped, std::min<std::uint64_t>(to_pass_, piece.text().size() - skipped));
   to_skip_ -= skipped;
-  to_pass_ -= piece.size();
+  to_pass_ -= piece.text().size();
 }
 
 }  // namespace pvisor::engine

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pvisor/engine/http/body_piece.hpp"
 #include "pvisor/engine/message/http_reader.hpp"
 
 namespace pvisor::engine {
@@ -13,7 +14,7 @@ class WideRange {
 
   /// Makes a 206 say what the client asked for. False if it does not have both margins.
   bool narrow(HttpHead& response);
-  void trim(std::string& piece);
+  void trim(BodyPiece& piece);
 
  private:
   std::uint64_t margin_ = 0;

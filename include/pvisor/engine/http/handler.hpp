@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "pvisor/engine/egress/gate.hpp"
+#include "pvisor/engine/http/body_piece.hpp"
 #include "pvisor/engine/message/http_reader.hpp"
 
 /// What the explicit proxy, the gateway and flows whose TLS is ended share. A handler decides where a request
@@ -29,8 +30,7 @@ class HttpFilter {
   virtual void on_request_body(std::string_view /*piece*/) {}
   /// False to withhold the response. A filter that will change the body's length calls `forget_length`.
   virtual bool on_response_head(HttpHead& /*head*/) { return true; }
-  /// Returns what to pass on.
-  virtual std::string on_response_body(std::string piece) { return piece; }
+  virtual void on_response_body(BodyPiece& /*piece*/) {}
   /// Returns what it has held back.
   virtual std::string on_response_end() { return {}; }
   virtual void on_response_trailers(HttpHead& /*trailers*/) {}
@@ -40,7 +40,7 @@ class HttpFilter {
   virtual bool has_failed() const { return false; }
   // After an upgrade to WebSocket.
   virtual void on_client_message(std::string_view /*piece*/, bool /*is_last*/) {}
-  virtual std::string on_server_message(std::string piece, bool /*is_last*/) { return piece; }
+  virtual void on_server_message(BodyPiece& /*piece*/, bool /*is_last*/) {}
   virtual void on_failure(const HttpReply& /*reply*/) {}
 };
 /// Each call goes to every filter in turn.
@@ -48,7 +48,7 @@ struct FilterChain : std::vector<std::unique_ptr<HttpFilter>> {
   void request_head(HttpHead& head) const;
   void request_body(std::string_view piece) const;
   bool response_head(HttpHead& head) const;
-  std::string response_body(std::string_view piece) const;
+  BodyPiece response_body(std::string_view piece) const;
   std::string response_end() const;
   void response_trailers(HttpHead& trailers) const;
   std::size_t largest_piece() const;

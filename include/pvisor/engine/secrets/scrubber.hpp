@@ -23,7 +23,7 @@ class Replacements {
   void apply(std::string& text) const;
   /// For a text that comes in pieces. An end that could begin one of them waits in `held` until that is
   /// known.
-  void apply(std::string& piece, bool is_last, Strings& held) const;
+  void apply(BodyPiece& piece, bool is_last, Strings& held) const;
 
  private:
   struct Pair {
@@ -32,7 +32,7 @@ class Replacements {
     std::size_t public_size;
   };
 
-  void apply_own(std::string& text) const;
+  void apply_own(BodyPiece& piece) const;
   std::size_t undecided(std::string_view text) const;
 
   std::vector<Pair> pairs_;
