@@ -3,7 +3,9 @@
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/binary_from_base64.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
+#include <boost/url/encode.hpp>
 #include <boost/url/parse.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 
 namespace pvisor {
 
@@ -35,6 +37,8 @@ std::optional<Url> Url::parse_authority(std::string_view text) {
   if (!authority || authority->has_userinfo() || authority->port().empty()) return std::nullopt;
   return parse("http://" + std::string(text));
 }
+
+std::string percent_encode(std::string_view text) { return urls::encode(text, urls::unreserved_chars); }
 
 std::string base64_encode(std::string_view bytes) {
   namespace iterators = boost::archive::iterators;

@@ -91,7 +91,7 @@ TEST_F(SecretsTest, RangesOfAStoredEchoShowThePlaceholder) {
 
 TEST_F(SecretsTest, RefusesAnotherCredential) {
   for (const std::string option : {"-H 'Authorization: Bearer ghp_other'", "-u user:other",
-                                   "-b session=other", "-G -d access_token=other"})
+                                   "-H X.Api_Key:other", "-b session=other", "-G -d access_token=other"})
     EXPECT_THAT(out("$RUN curl -sS " + option + " https://a.test/api/check; cat $WORLD/log/api"),
                 AllOf(HasSubstr("foreign-credential"), Not(HasSubstr("GET /api"))))
         << option;

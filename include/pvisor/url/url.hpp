@@ -21,6 +21,8 @@ struct Url {
   static std::optional<Url> parse_authority(std::string_view text);
 };
 
+/// As a value in a query.
+std::string percent_encode(std::string_view text);
 std::string base64_encode(std::string_view bytes);
 /// Nothing if it is not Base64.
 std::optional<std::string> base64_decode(std::string_view text);

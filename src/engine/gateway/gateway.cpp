@@ -4,6 +4,7 @@
 #include "model_call.hpp"
 #include "pvisor/engine/http/framing.hpp"
 #include "pvisor/url/url.hpp"
+#include "pvisor/url_path/query.hpp"
 
 namespace pvisor::engine {
 namespace {
@@ -77,13 +78,12 @@ RequestPlan Gateway::plan(HttpHead& head) {
 
 /// Gemini also takes a key in the query, from which it is removed.
 bool Gateway::take_placeholder(HttpHead& head) const {
-  for (const char* start : {"?key=", "&key="}) {
-    const std::size_t at = head.target.find(start);
-    if (at == std::string::npos) continue;
-    const std::size_t end = std::min(head.target.find('&', at + 1), head.target.size());
-    if (!is_secret(std::string_view(head.target).substr(at + 5, end - at - 5), config_.placeholder))
-      return false;
-    head.target.erase(end == head.target.size() ? at : at + 1, end - at);
+  for (const QueryParameter& parameter : parameters_of(head.target)) {
+    if (parameter.key != "key") continue;
+    if (!is_secret(parameter.value, config_.placeholder)) return false;
+    const auto at = static_cast<std::size_t>(parameter.text.data() - head.target.data());
+    head.target.erase(parameter.text.end() == std::string_view(head.target).end() ? at - 1 : at,
+                      parameter.text.size() + 1);
     return true;
   }
   return std::ranges::any_of(key_fields, [&](const char* name) {

@@ -4,7 +4,7 @@
 #include <boost/beast/http/status.hpp>
 #include <fmt/core.h>
 
-#include "pvisor/url_path/path.hpp"
+#include "pvisor/url_path/query.hpp"
 
 namespace pvisor::engine {
 
@@ -59,6 +59,13 @@ HttpReply reply_for(const Refusal& refusal, const policy::Destination& destinati
   return denial_reply(destination.to_string(), *refusal.verdict.denial);
 }
 
+std::string plain_name(const HttpField& field) {
+  std::string name = lowercase(field.name);
+  std::ranges::replace_if(
+      name, [](char c) { return c == '_' || c == '.'; }, '-');
+  return name;
+}
+
 bool is_credential_field(const std::string& name) {
   return contains(spellings("authorization", "x-api-key", "api-key", "apikey", "x-goog-api-key",
                             "private-token", "job-token", "x-auth-token", "x-auth-key", "x-access-token",
@@ -69,22 +76,18 @@ bool is_credential_field(const std::string& name) {
 std::optional<std::string> find_override(const HttpHead& head) {
   for (const HttpField& field : head.fields) {
     if (field.name.size() < 13 || (field.name[0] != 'x' && field.name[0] != 'X')) continue;
-    std::string name = lowercase(field.name);
-    std::ranges::replace_if(
-        name, [](char c) { return c == '_' || c == '.'; }, '-');
     if (contains(spellings("x-http-method-override", "x-http-method", "x-method-override", "x-original-url",
                            "x-rewrite-url"),
-                 name))
+                 plain_name(field)))
       return field.name;
   }
-  const std::size_t mark = head.target.find('?');
-  if (mark == std::string::npos) return std::nullopt;
-  const std::string query = lowercase(percent_decode(head.target.substr(mark)));
-  // PHP drops a name's leading spaces, and takes a dot for an underscore.
-  const bool has_it = std::ranges::any_of(split(query, "?&;+ "), [](std::string_view pair) {
-    return pair.starts_with("_method=") || pair.starts_with(".method=");
-  });
-  return has_it ? std::optional<std::string>("_method") : std::nullopt;
+  for (const QueryParameter& parameter : parameters_of(head.target)) {
+    // PHP drops a name's leading spaces, and takes a dot for an underscore.
+    const std::string key = lowercase(parameter.key);
+    const auto words = split(key, "+ ");
+    if (!words.empty() && contains(spellings("_method", ".method"), words.back())) return "_method";
+  }
+  return std::nullopt;
 }
 
 HttpReply denial_reply(std::string_view target, Reason reason, std::string_view advice) {

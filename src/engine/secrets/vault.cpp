@@ -4,7 +4,7 @@
 
 #include "pvisor/engine/http/framing.hpp"
 #include "pvisor/url/url.hpp"
-#include "pvisor/url_path/path.hpp"
+#include "pvisor/url_path/query.hpp"
 
 namespace pvisor::engine {
 namespace {
@@ -19,13 +19,6 @@ bool is_logged_field(const std::string& name) {
                        "x-request-id", "x-correlation-id", "traceparent", "tracestate", "baggage",
                        "content-type", "content-disposition", "access-control-request-headers"),
              name);
-}
-
-/// Some servers take an underscore for a hyphen.
-std::string plain_name(const HttpField& field) {
-  std::string name = lowercase(field.name);
-  std::ranges::replace(name, '_', '-');
-  return name;
 }
 
 std::optional<std::string> basic_credentials(std::string_view value) {
@@ -54,33 +47,6 @@ bool swap_in(std::string& text, const Secret& secret) {
   return swapped;
 }
 
-struct Parameter {
-  std::string key;  ///< Decoded.
-  std::string_view value;
-};
-
-std::vector<Parameter> parameters_of(std::string_view target) {
-  std::vector<Parameter> parameters;
-  const std::size_t mark = target.find('?');
-  for (const std::string_view pair :
-       split(mark == std::string_view::npos ? "" : target.substr(mark + 1), "&;")) {
-    const std::size_t equals = std::min(pair.find('='), pair.size());
-    parameters.push_back(
-        {percent_decode(pair.substr(0, equals)), pair.substr(std::min(equals + 1, pair.size()))});
-  }
-  return parameters;
-}
-
-std::string percent_encode(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    encoded += std::isalnum(byte) != 0 || c == '-' || c == '_' || c == '.' ? std::string(1, c)
-                                                                           : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
-}
-
 /// Whether the field holds the placeholder and no other credential beside it. Some servers take a token as
 /// the user's name, so the other half of a Basic pair must be too short for one, or be an address.
 bool holds_only(std::string_view value, const Secret& secret) {
@@ -92,6 +58,14 @@ bool holds_only(std::string_view value, const Secret& secret) {
   const std::string password = pair->substr(std::min(user.size() + 1, pair->size()));
   if (user == secret.placeholder) return password == user || password.size() < Secret::shortest_scrubbed;
   return password == secret.placeholder && (user.size() < 32 || contains(user, '@'));
+}
+
+/// Whether the secret's own Authorization takes the place of the request's. A settings file may refer to a
+/// variable that was withheld, and Cargo sends its placeholder with no scheme.
+bool authorizes(const Secret& secret, const HttpHead& head) {
+  if (secret.authorizes_below.empty() || !head.target.starts_with(secret.authorizes_below)) return false;
+  const std::string_view given = head.field("Authorization").value_or("");
+  return given.empty() || given == secret.placeholder || given.find("${") != std::string_view::npos;
 }
 
 bool is_for(const Secret& secret, const policy::Destination& destination) {
@@ -120,9 +94,7 @@ class Vault::Swapper final : public HttpFilter {
   void on_request_head(HttpHead& head) override {
     if (!tls_ || head.method == "TRACE") return;
     for (const Secret* secret : secrets_) {
-      const std::string& below = secret->authorizes_below;
-      if (!below.empty() && head.target.starts_with(below) && !head.field("Authorization"))
-        head.set("Authorization", secret->authorization);
+      if (authorizes(*secret, head)) head.set("Authorization", secret->authorization);
       for (HttpField& field : head.fields) {
         if (secret->in_header) swap_in_field(field, *secret);
       }
@@ -156,7 +128,7 @@ class Vault::Swapper final : public HttpFilter {
   }
 
   static void swap_in_query(std::string& target, const Secret& secret) {
-    for (const Parameter& parameter : parameters_of(target)) {
+    for (const QueryParameter& parameter : parameters_of(target)) {
       if (!contains(secret.query_keys, parameter.key) || parameter.value != secret.placeholder) continue;
       target.replace(static_cast<std::size_t>(parameter.value.data() - target.data()), parameter.value.size(),
                      percent_encode(secret.value));
@@ -199,7 +171,7 @@ std::vector<const Secret*> Vault::secrets_for(const policy::Destination& destina
 }
 
 bool Vault::has_secret_for(const policy::Destination& destination) const {
-  return !secrets_for(destination).empty();
+  return std::ranges::any_of(secrets_, [&](const Secret& secret) { return is_for(secret, destination); });
 }
 
 std::optional<Vault::Objection> Vault::examine(const policy::Request& request, const HttpHead& head) const {
@@ -210,6 +182,9 @@ std::optional<Vault::Objection> Vault::examine(const policy::Request& request, c
   if (ours.empty() || std::ranges::any_of(ours, &Secret::allows_other_credentials)) return std::nullopt;
   const auto place = find_foreign(ours, request, head);
   if (!place) return std::nullopt;
+  if (!ours[0]->authorizes_below.empty())
+    return Objection{Reason::foreign_credential,
+                     *place + " holds a credential other than the preset's; leave it out"};
   return Objection{
       Reason::foreign_credential,
       fmt::format("{} holds a credential other than {}; use that one, or set other_credentials = true for it",
@@ -228,7 +203,8 @@ std::optional<Vault::Objection> Vault::find_misplaced(const Secret& secret, cons
   bool is_sent = holds_it(head.target);
   if (holds_it(request.path))
     return misplaced("is in the path, where it is never swapped; send it in a header");
-  for (const Parameter& parameter : is_sent ? parameters_of(head.target) : std::vector<Parameter>()) {
+  for (const QueryParameter& parameter :
+       is_sent ? parameters_of(head.target) : std::vector<QueryParameter>()) {
     if (holds_it(parameter.value) && !contains(secret.query_keys, parameter.key) &&
         is_for(secret, request.destination))
       return misplaced(fmt::format("is in the query; to swap it there, add \"query:{}\" to its `in`",
@@ -260,14 +236,17 @@ std::optional<std::string> Vault::find_foreign(const std::vector<const Secret*>&
   };
   for (const HttpField& field : head.fields) {
     const std::string name = plain_name(field);
-    if (is_credential_field(name) && !is_ours(field.value)) return field.name;
+    const bool is_replaced =
+        request.tls && !is_same_name(request.method, "TRACE") && name == "authorization" &&
+        std::ranges::any_of(ours, [&](const Secret* secret) { return authorizes(*secret, head); });
+    if (is_credential_field(name) && !is_replaced && !is_ours(field.value)) return field.name;
     for (const std::string_view cookie : split(name == "cookie" ? std::string_view(field.value) : "", ";")) {
       if (!cookies_.contains(cookie_hash(*ours[0], cookie)) &&
           !is_ours(trim(cookie.substr(cookie.find('=') + 1))))
         return "a cookie that this host has not set";
     }
   }
-  for (const Parameter& parameter : parameters_of(head.target)) {
+  for (const QueryParameter& parameter : parameters_of(head.target)) {
     const std::string key = lowercase(parameter.key);
     const bool is_credential =
         contains(

@@ -73,7 +73,7 @@ std::optional<control::Secret> credential_for(const Url& url, const policy::Rule
     secret.authorization = scheme == "Bearer" ? "Bearer {}" : "{}";
   }
   secret.authorizes_below = "/";
-  secret.allows_other_credentials = true;  // The rules let nothing be sent but a fetch.
+
   return url.tls && !secret.value.empty() ? std::optional(secret) : std::nullopt;
 }
 

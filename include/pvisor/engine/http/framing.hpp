@@ -13,7 +13,9 @@ void append_body(ByteQueue& to, std::string_view piece, bool chunked);
 void append_end(ByteQueue& to, bool chunked);
 
 std::string serialize(const HttpReply& reply);
-/// `name` is in lower case.
+/// In lower case, and with hyphens for the underscores and dots that some servers take for them.
+std::string plain_name(const HttpField& field);
+/// `name` is a plain name.
 bool is_credential_field(const std::string& name);
 /// What would have a server take it for another request than the one that was judged.
 std::optional<std::string> find_override(const HttpHead& head);
