@@ -48,9 +48,14 @@ TEST_F(ContainerTest, RunsARootfsBehindThePolicy) { expect_runs_behind_the_polic
 TEST_F(ContainerTest, UsesATokenThatItDoesNotHold) {
   const Results shown = results_as_root(R"sh(source api_token.sh
     cp -L --parents /usr/bin/curl $(ldd /usr/bin/curl | grep -o '/[^ ]*') ../root
+    mkdir -p ../root/etc/ssl/certs; touch ../root/etc/ssl/certs/ca-certificates.crt
     pvisor run --executor container --rootfs ../root --secret TOKEN@a.test sh -c '
       echo @@ reply; /usr/bin/curl -sS -H "Authorization: Bearer $TOKEN" https://a.test/api/check
-      echo @@ variables; busybox env')sh");
+      echo @@ no variables; busybox env -i /usr/bin/curl -sS https://a.test/hello
+      echo @@ variables; busybox env'
+    echo @@ bundle afterwards; cat ../root/etc/ssl/certs/ca-certificates.crt)sh");
+  EXPECT_EQ(shown["no variables"], "hello\n");
+  EXPECT_EQ(shown["bundle afterwards"], "");
   EXPECT_EQ(shown["reply"], "valid\n");
   EXPECT_THAT(shown["variables"], Not(HasSubstr("madeUp")));
 }

@@ -135,9 +135,12 @@ Launch launch_in_container(const LaunchRequest& request) {
       throw failure("podman init failed: {}", trim(made.text)).with_remedy("see `pvisor doctor`");
     launch.failure = {failure("{}", trim(made.text)),
                       missing ? exit_code::not_found : exit_code::cannot_execute};
-  } else if (settings.network == NetworkMode::automatic) {
-    const auto process = static_cast<pid_t>(
-        parse_number(podman.require({"inspect", "--format={{.State.Pid}}", name})).value_or(0));
+    return launch;
+  }
+  const auto process = static_cast<pid_t>(
+      parse_number(podman.require({"inspect", "--format={{.State.Pid}}", name})).value_or(0));
+  if (!request.clients.authority.empty()) add_to_container_bundle(process, request.clients.authority);
+  if (settings.network == NetworkMode::automatic) {
     launch.attach_tun(
         SandboxHandle(request.reactor, control::Isolation::none).make_tun({process, settings.mtu}));
     launch.interception.driver = record::Driver::netns;

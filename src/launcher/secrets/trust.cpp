@@ -26,9 +26,11 @@ constexpr std::array trust_variables{"SSL_CERT_FILE",
                                      "HTTPLIB2_CA_CERTS",
                                      "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"};
 
+constexpr std::array system_bundles{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                                    "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
+
 std::optional<Path> system_bundle() {
-  for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                             "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+  for (const char* bundle : system_bundles) {
     std::error_code missing;
     if (Path real = std::filesystem::canonical(bundle, missing); !missing) return real;
   }
@@ -101,7 +103,7 @@ std::string read_authorities() {
 
 ClientSetup set_up_clients(const Path& folder, const control::Trust& trust, const std::string& authorities,
                            const std::vector<control::Secret>& secrets) {
-  ClientSetup setup{folder};
+  ClientSetup setup{folder, trust.certificate};
   std::filesystem::create_directory(folder);
   const std::string bundle = trust.certificate + authorities;
   write_file(folder / "authority.pem", trust.certificate, 0644);
@@ -120,6 +122,19 @@ ClientSetup set_up_clients(const Path& folder, const control::Trust& trust, cons
   }
   add_git_helpers(secrets, setup.variables);
   return setup;
+}
+
+void add_to_container_bundle(pid_t container, const std::string& authority) {
+  const Path root = fmt::format("/proc/{}/root/", container);
+  ensure(!std::filesystem::equivalent(root, "/"), "the container has no root of its own");
+  const Fd start = locate(root, 0);
+  for (const char* bundle : system_bundles) {
+    // Only the container's own layer is thrown away; a file on another mount is the user's.
+    const Fd found = locate(bundle, RESOLVE_IN_ROOT | RESOLVE_NO_XDEV, start.get());
+    if (!found || !std::filesystem::is_regular_file(path_of(found))) continue;
+    if (const Fd file(open(path_of(found).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)); file)
+      write_all(file.get(), "\n" + authority);
+  }
 }
 
 }  // namespace pvisor::launcher
