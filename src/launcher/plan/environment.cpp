@@ -74,6 +74,19 @@ void point_at_gateway(Strings& environment, const control::ModelRoute& route, co
   }
 }
 
+/// Some agents need more than the variables. A script of the same name gives them that, and then starts them.
+void wrap_agents(Strings& environment, Provider provider) {
+  const Path folder = places::installed("share/pvisor/agents") / name_of(provider);
+  const auto path = std::ranges::find(environment, "PATH", variable_name);
+  if (path == environment.end() || path->find(folder.native() + ':') != std::string::npos) return;
+  std::error_code none;
+  for (const auto& script : std::filesystem::directory_iterator(folder, none)) {
+    if (!places::program(script.path().filename())) continue;
+    path->insert(path->find('=') + 1, folder.native() + ':');
+    return;
+  }
+}
+
 }  // namespace
 
 std::string key_for(const control::ModelRoute& route) {
@@ -111,8 +124,10 @@ Strings workload_environment(const Settings& settings, const control::RunSpec& s
     point_at_proxy(environment, fmt::format("http://pvisor:{}@127.0.0.1:{}", spec.token, *proxy_port));
   const Endpoint gateway = proxy_port ? Endpoint{loopback_v4, *proxy_port}
                                       : Endpoint{guest_network::router, control::gateway_port};
-  for (const control::ModelRoute& route : spec.routes)
+  for (const control::ModelRoute& route : spec.routes) {
     point_at_gateway(environment, route, "http://" + gateway.to_string(), spec.token);
+    if (!settings.rootfs && !settings.image) wrap_agents(environment, route.provider);
+  }
   return environment;
 }
 
