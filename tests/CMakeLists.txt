@@ -17,7 +17,7 @@ add_library(fakes OBJECT EXCLUDE_FROM_ALL fakes/fakes.cpp)
 target_link_libraries(fakes pvisor_engine_daemon)
 target_include_directories(fakes PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/targets.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/request_targets.cpp fuzz/targets.cpp)
 target_link_libraries(fuzz_targets fakes pvisor_launcher_config)
 
 if(PVISOR_FUZZ)

@@ -7,15 +7,12 @@
 #include "pvisor/engine/daemon/engine.hpp"
 #include "pvisor/engine/gateway/gateway.hpp"
 #include "pvisor/engine/http/server.hpp"
-#include "pvisor/engine/message/graphql.hpp"
-#include "pvisor/engine/message/websocket.hpp"
 #include "pvisor/engine/packet/dhcp.hpp"
 #include "pvisor/engine/packet/ethernet.hpp"
 #include "pvisor/engine/proxy/proxy.hpp"
 #include "pvisor/event/channel.hpp"
 #include "pvisor/launcher/config/options.hpp"
 #include "pvisor/url/url.hpp"
-#include "pvisor/url_path/path.hpp"
 
 namespace pvisor::fuzz {
 namespace {
@@ -26,8 +23,6 @@ using engine::Segment;
 
 constexpr IpAddress server_address{0x0b4d000a};
 const ByteString zeros(140'000);
-
-ByteString text(std::string_view words) { return Writer().bytes(as_bytes(words)).take(); }
 
 std::size_t drain(const Fd& socket) {
   std::array<char, 65536> chunk;
@@ -318,63 +313,6 @@ bool control_messages(Bytes input) {
   return synced;
 }
 
-/// A pattern, a space and a path.
-bool request_paths(Bytes input) try {
-  const auto words = split(as_text(input), " ");
-  const auto path = words.size() == 2 ? RequestPath::parse(words[1]) : std::nullopt;
-  if (!path) return false;
-  const std::string pattern = normal_path_pattern(words[0]);
-  if (path->surely_fits(pattern) && !path->may_fit(pattern)) std::abort();
-  return true;
-} catch (const Error&) {
-  return false;
-}
-
-bool graphql(Bytes input) { return engine::has_only_graphql_queries(as_text(input)); }
-
-/// The messages must be the same, wherever the stream is cut.
-bool websocket(Bytes input) {
-  const auto read = [&](std::size_t step) {
-    engine::WebSocketReader reader;
-    std::string seen;
-    for (std::size_t at = 0; at < input.size(); at += step) {
-      reader.feed(input.subspan(at, std::min(step, input.size() - at)),
-                  [&](const auto& piece) { seen += piece.payload + (piece.is_last ? "|" : ""); });
-    }
-    return seen;
-  };
-  const std::string whole = read(input.size());
-  if (whole != read(3)) std::abort();
-  return !whole.empty();
-}
-
-/// A Range, a Content-Range, a Content-Encoding and then a body, on lines of their own.
-bool scrubbed_replies(Bytes input) {
-  const std::string secret = "0123456789abcdef";
-  const auto replacements = std::make_shared<engine::Replacements>();
-  replacements->add_secret(secret, std::string(secret.size(), '*'));
-  const auto scrubber = engine::make_scrubber(replacements);
-  std::string_view rest = as_text(input);
-  const auto line = [&] {
-    std::string first(rest.substr(0, rest.find('\n')));
-    rest.remove_prefix(std::min(first.size() + 1, rest.size()));
-    return first;
-  };
-  engine::HttpHead request{.fields = {{"Range", line()}}};
-  scrubber->on_request_head(request);
-  engine::HttpHead response{.status = request.field("Range") ? 206U : 200U,
-                            .fields = {{"Content-Range", line()}, {"Content-Encoding", line()}}};
-  if (!scrubber->on_response_head(response)) return false;
-  std::string seen;
-  for (std::size_t at = 0; at < rest.size(); at += 7) {
-    engine::BodyPiece piece(rest.substr(at, 7));
-    scrubber->on_response_body(piece);
-    seen += piece.text();
-  }
-  if ((seen + scrubber->on_response_end()).find(secret) != std::string::npos) std::abort();
-  return true;
-}
-
 ByteString control_seed() {
   using control::Kind;
   const auto line = [](Kind kind, const std::string& body = {}) {
@@ -398,47 +336,43 @@ ByteString control_seed() {
 }  // namespace
 
 const std::map<std::string, Target>& targets() {
-  static const std::map<std::string, Target> all{
-      {"frames", {frames, {frames_seed(0), frames_seed(64)}}},
-      {"dns",
-       {dns,
-        {fake::dns_query("x.a.test"), fake::dns_query("x.a.test", engine::DnsType::mx),
-         fake::dns_query("1.0.18.198.in-addr.arpa", engine::DnsType::ptr)}}},
-      {"dhcp",
-       {dhcp,
-        {Writer().u32(0x01010600).zeros(232).u32(0x63825363).u8(53).u8(1).u8(1).u8(255).take(),
-         Writer().u32(0x10800).u32(0x06040001).zeros(6).u32(0xc0000202).zeros(6).u32(0xc0000201).take(),
-         fake::packet_of({.route = {{guest_network::guest, 1}, {server_address, 1}},
-                          .flags = Segment::syn,
-                          .mss = 1,
-                          .window_scale = 1})}}},
-      {"hello", {inspect<false>, {fake::client_hello("a.test"), fake::client_hello("a.test", 300)}}},
-      {"http",
-       {inspect<true>,
-        {text("POST http://a.test/ HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: "
-              "chunked\r\n\r\n1\r\nx\r\n0\r\n\r\nGET / HTTP/1.1\r\nHost: c.test:80\r\n\r\n"),
-         text("GET / HTTP/1.1\r\nHost: a.test\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n\xfeHTTP/1.1 101 "
-              "Yes\r\n\r\n\xfe"
-              "frames"),
-         text("CONNECT a.test:443 HTTP/1.1\r\n\r\n\xfeHTTP/1.1 200 OK\r\n\r\n\xfe"
-              "bytes"),
-         text("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\x0b\x01\x05\0\0\0\x01\x82\x86\x84\x41\x06"
-              "a.test"sv)}}},
-      {"proxy", {proxy_requests, proxy_seeds()}},
-      {"targets",
-       {typed_targets,
-        {text("*.bücher.test:443/udp"), text("[2a77::/64]:80"), text("10.0.0.0/8:22=1.5mbps"),
-         text("https://u:p@a.test:1/x?y"), text("1.5h")}}},
-      {"paths", {request_paths, {text("/a/**/b*c /a/x%20/y/bxc"), text("/a%2Fb/* /a%2fb/c;d")}}},
-      {"graphql",
-       {graphql,
-        {text(R"([{"query": "query Q { a(b: \"\"\"c\"\"\", d: [\"e\"]) } # f", "variables": {}}])")}}},
-      {"websocket", {websocket, {text("\x01\x81maskx\x89\x01y\x80\x7e\x00\x01z"sv)}}},
-      {"replies",
-       {scrubbed_replies,
-        {text("bytes=2-40\nbytes 0-19/20\nidentity\nxx0123456789abcdefxx"), text("\n\ngzip\n\x1f\x8b")}}},
-      {"control", {control_messages, {control_seed()}}},
-  };
+  static const auto all = [] {
+    std::map<std::string, Target> own{
+        {"frames", {frames, {frames_seed(0), frames_seed(64)}}},
+        {"dns",
+         {dns,
+          {fake::dns_query("x.a.test"), fake::dns_query("x.a.test", engine::DnsType::mx),
+           fake::dns_query("1.0.18.198.in-addr.arpa", engine::DnsType::ptr)}}},
+        {"dhcp",
+         {dhcp,
+          {Writer().u32(0x01010600).zeros(232).u32(0x63825363).u8(53).u8(1).u8(1).u8(255).take(),
+           Writer().u32(0x10800).u32(0x06040001).zeros(6).u32(0xc0000202).zeros(6).u32(0xc0000201).take(),
+           fake::packet_of({.route = {{guest_network::guest, 1}, {server_address, 1}},
+                            .flags = Segment::syn,
+                            .mss = 1,
+                            .window_scale = 1})}}},
+        {"hello", {inspect<false>, {fake::client_hello("a.test"), fake::client_hello("a.test", 300)}}},
+        {"http",
+         {inspect<true>,
+          {text("POST http://a.test/ HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: "
+                "chunked\r\n\r\n1\r\nx\r\n0\r\n\r\nGET / HTTP/1.1\r\nHost: c.test:80\r\n\r\n"),
+           text("GET / HTTP/1.1\r\nHost: a.test\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n\xfeHTTP/1.1 101 "
+                "Yes\r\n\r\n\xfe"
+                "frames"),
+           text("CONNECT a.test:443 HTTP/1.1\r\n\r\n\xfeHTTP/1.1 200 OK\r\n\r\n\xfe"
+                "bytes"),
+           text("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\x0b\x01\x05\0\0\0\x01\x82\x86\x84\x41\x06"
+                "a.test"sv)}}},
+        {"proxy", {proxy_requests, proxy_seeds()}},
+        {"targets",
+         {typed_targets,
+          {text("*.bücher.test:443/udp"), text("[2a77::/64]:80"), text("10.0.0.0/8:22=1.5mbps"),
+           text("https://u:p@a.test:1/x?y"), text("1.5h")}}},
+        {"control", {control_messages, {control_seed()}}},
+    };
+    own.merge(request_targets());
+    return own;
+  }();
   return all;
 }
 

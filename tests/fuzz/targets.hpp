@@ -14,5 +14,9 @@ struct Target {
 };
 
 const std::map<std::string, Target>& targets();
+/// Those among them that read what ending TLS brings to light.
+std::map<std::string, Target> request_targets();
+
+inline ByteString text(std::string_view words) { return Writer().bytes(as_bytes(words)).take(); }
 
 }  // namespace pvisor::fuzz

@@ -1,4 +1,4 @@
-#include "bridge.hpp"
+#include "pvisor/engine/http2/bridge.hpp"
 
 #include <fmt/format.h>
 #include <nghttp2/nghttp2.h>
@@ -16,7 +16,7 @@ void Http2Bridge::ClientSide::on_head(Id stream, HttpHead head, bool ends_stream
   if (Call* known = find(stream)) {
     // A trailer is never judged, so it may not do what a field of the head could.
     std::erase_if(head.fields, [](const HttpField& field) {
-      return is_credential_field(field.name) || field.name == "cookie" || field.name == "host";
+      return is_credential_field(plain_name(field)) || field.name == "cookie" || field.name == "host";
     });
     if (find_override(head)) head.fields.clear();
     known->to_origin.trailers = std::move(head);

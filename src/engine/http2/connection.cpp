@@ -1,4 +1,4 @@
-#include "bridge.hpp"
+#include "pvisor/engine/http2/bridge.hpp"
 #include "pvisor/engine/http2/server.hpp"
 
 namespace pvisor::engine {

@@ -1,4 +1,4 @@
-#include "session.hpp"
+#include "pvisor/engine/http2/session.hpp"
 
 #include <nghttp2/nghttp2.h>
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "pvisor/engine/http/handler.hpp"
-#include "session.hpp"
+#include "pvisor/engine/http2/session.hpp"
 
 namespace pvisor::engine {
 
