@@ -14,6 +14,9 @@ SSL_CTX* TrustStore::client_context() {
   context_ = SSL_CTX_new(TLS_client_method());
   if (context_ == nullptr) throw std::bad_alloc();
 
+  // In the order that browsers offer them, which is the quickest first.
+  SSL_CTX_set_ciphersuites(context_,
+                           "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
   SSL_CTX_set_verify(context_, SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_app_data(context_, this);
   SSL_CTX_set_session_cache_mode(context_, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);
