@@ -115,12 +115,32 @@ TEST_F(ModelRoutesTest, RequestRulesBindItsCalls) {
 }
 
 TEST_F(ModelRoutesTest, RecordsACallToAProvidersOwnHost) {
-  const Results shown = results_as_root(R"(source api_token.sh
-    cp /etc/hosts hosts; echo 11.77.0.10 api.openai.com >>/etc/hosts; trap 'cat hosts >/etc/hosts' EXIT
-    as_user pvisor run --gateway capture --secret TOKEN@api.openai.com sh -c \
-      'curl -sS -H "Authorization: Bearer $TOKEN" -d "{\"model\": \"gpt-1\"}" https://api.openai.com/v1/responses' >/dev/null
+  const Results shown = results_as_root(R"(start_providers
+    as_user pvisor run --gateway capture --secret REAL_KEY@api.openai.com sh -c \
+      'curl -sS -H "Authorization: Bearer $REAL_KEY" -d "{\"model\": \"gpt-1\"}" https://api.openai.com/v1/responses' >/dev/null
     echo @@ record; cat ~/.local/state/pvisor/runs/*/gateway.jsonl)");
   EXPECT_EQ(Json::parse(shown["record"])["model"], "gpt-1");
+  EXPECT_EQ(Json::parse(shown["record"])["status"], 200);
+}
+
+TEST_F(ModelRoutesTest, RecordsEachApisStreamAsItsPlainReply) {
+  const auto calls = lines_of(as_root(R"(start_providers; as_user $RUN sh -c '
+    call() { curl -s -H "Authorization: Bearer $OPENAI_API_KEY" -d "{\"model\":\"$1\",\"stream\":$2}" $3; }
+    for stream in false true; do
+      call gpt-test $stream $OPENAI_BASE_URL/responses
+      call claude-test $stream $ANTHROPIC_BASE_URL/v1/messages?compacted
+      call gemini-test $stream $GOOGLE_GEMINI_BASE_URL/v1beta/interactions
+    done; call gpt-cut true $OPENAI_BASE_URL/responses' >/dev/null
+    cat ~/.local/state/pvisor/runs/*/gateway.jsonl)"));
+  ASSERT_THAT(calls, SizeIs(7));
+  const auto call = [&](std::size_t number) { return Json::parse(calls[number]); };
+  for (const std::size_t plain : {0U, 1U, 2U}) {
+    EXPECT_THAT(call(plain)["response"].dump(), HasSubstr("Hello"));
+    for (const char* member : {"response", "input_tokens", "output_tokens"})
+      EXPECT_EQ(call(plain + 3)[member], call(plain)[member]) << call(plain)["path"];
+  }
+  EXPECT_EQ(call(4)["input_tokens"], 111) << "compaction counts";
+  EXPECT_EQ(call(6)["response"], call(0)["response"]) << "a stream that was cut short keeps its text";
 }
 
 TEST_F(ModelRoutesTest, RefusesACallWithoutTheRunsKey) {

@@ -123,6 +123,22 @@ TEST_F(RequestRulesTest, GithubReadFetchesAndDoesNotPush) {
   EXPECT_THAT(sh(check + "git-receive-pack'").out, StartsWith("denied"));
 }
 
+TEST_F(RequestRulesTest, Http2KeepsToItsStandard) {
+  const auto direct = lines_of(out("check_http2.py"));
+  const auto ours = lines_of(out("pvisor run --allow '* https://a.test/**' check_http2.py"));
+  ASSERT_THAT(ours, SizeIs(direct.size()));
+  EXPECT_THAT(ours, testing::Contains(StartsWith("passed")).Times(testing::Gt(35)));
+  for (std::size_t i = 0; i < ours.size(); ++i)
+    EXPECT_THAT(ours[i], testing::AnyOf(StartsWith("passed"), direct[i]));
+}
+
+TEST_F(RequestRulesTest, NghttpGetsWhatItGetsFromNginxItself) {
+  const std::string direct = out("fetch_with_nghttp.sh 2>&1 || true");
+  EXPECT_THAT(direct, HasSubstr("\"size\": 300000"));
+  EXPECT_EQ(out("pvisor run --quiet --allow '* https://a.test/**' fetch_with_nghttp.sh 2>&1 || true"),
+            direct);
+}
+
 TEST_F(RequestRulesTest, ManyStreamsAtOnceAllSucceed) {
   EXPECT_THAT(out("run h2load -n 20000 -c 8 -m 100 https://a.test/hello"), HasSubstr("20000 2xx"));
 }

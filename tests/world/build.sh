@@ -4,6 +4,7 @@
 #   this namespace   11.77.0.1, where pvisor runs
 #   "far"            11.77.0.10  2a77::10  10.77.0.10   the servers: a.test and b.test, v6.test, lan.test
 #                    2a78::10     the same, behind a router: routed-v6.test
+#                    11.77.0.11   the mock of the model providers, under their own names
 #                    11.77.0.12   drops every packet
 #                    11.77.0.13   refuses every connection
 #                    11.77.0.53   DNS, with a log        11.77.0.54   a VPN's DNS        11.77.0.55   DNS without EDNS
@@ -21,7 +22,7 @@ cp -r "$SOURCE/tests/world" kit
 cp -r "$SOURCE/tests/bench" "$SOURCE/config/examples" kit/
 cp -L "$BUILD"/probes/* kit/probes/
 find "$SOURCE/build/deps/kernel" -regextype egrep -regex '.*/(tun|loop|ext4|jbd2|mbcache|crc16|crc32c_generic)\.ko' -exec cp {} kit/ \;
-for part in models tools uv; do
+for part in models tools uv clients runtimes; do
   mkdir $part
   [[ ! -d $SOURCE/build/deps/$part ]] || mount --bind "$SOURCE/build/deps/$part" $part
 done
@@ -47,7 +48,7 @@ ip address add 11.77.0.1/24 dev world
 ip address add 10.77.0.1/24 dev world
 ip address add 2a77::1/64 dev world nodad
 ip link set world up
-for address in 11.77.0.{10,12,13,53,54,55,56,66}/24 10.77.0.10/24; do ip -n far address add "$address" dev world; done
+for address in 11.77.0.{10,11,12,13,53,54,55,56,66}/24 10.77.0.10/24; do ip -n far address add "$address" dev world; done
 for address in 2a77::{10,66}/64 2a78::10/128; do ip -n far address add "$address" dev world nodad; done
 ip -n far link set world up
 ip -n far link set lo up
@@ -67,11 +68,12 @@ table inet world {
 }
 END
 
+providers=(api.openai.com api.anthropic.com generativelanguage.googleapis.com)
+names=$(printf ',DNS:%s' a.test b.test canary.test lan.test "${providers[@]}")
 key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes)
 openssl req -x509 "${key[@]}" -keyout tls/ca.key -out tls/ca.pem -subj /CN=world -days 2 2>/dev/null
 openssl req -x509 "${key[@]}" -keyout tls/key.pem -out tls/server.pem -subj /CN=server -days 2 -CA tls/ca.pem -CAkey tls/ca.key \
-  -addext basicConstraints=CA:false -addext 'subjectAltName=DNS:a.test,DNS:b.test,DNS:canary.test,DNS:lan.test,DNS:api.openai.com' \
-  2>/dev/null
+  -addext basicConstraints=CA:false -addext "subjectAltName=${names#,}" 2>/dev/null
 chmod a+r tls/*
 as_user bash kit/content.sh
 
@@ -82,7 +84,7 @@ dnsmasq=(dnsmasq --no-daemon --conf-file=/dev/null --no-resolv --no-hosts --bind
 many=()
 for last in {101..200}; do many+=("--host-record=many.test,11.77.0.$last"); done
 serve "${dnsmasq[@]}" --listen-address=11.77.0.53 --log-queries --log-facility="$WORLD/log/dns" "${many[@]}" --dns-forward-max=2000 \
-  --address=/a.test/b.test/11.77.0.10 \
+  --address=/a.test/b.test/11.77.0.10 "--address=$(printf /%s "${providers[@]}")/11.77.0.11" \
   --host-record=db.corp.test,11.77.0.10 --host-record=canary.test,11.77.0.66 --host-record=lan.test,10.77.0.10 \
   --host-record=v6.test,2a77::10 --host-record=routed-v6.test,2a78::10 \
   --host-record=silent.test,11.77.0.12 --server=/slow.test/11.77.0.12 \
