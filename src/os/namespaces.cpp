@@ -36,16 +36,6 @@ bool is_own(const Fd& space, const char* own) {
   return fstat(space.get(), &theirs) == 0 && stat(own, &ours) == 0 && theirs.st_ino == ours.st_ino;
 }
 
-/// Otherwise exec would drop them, as it does for any user but root.
-void make_capabilities_ambient() {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, 2> sets{};
-  syscall(SYS_capget, &header, sets.data());
-  for (__user_cap_data_struct& set : sets) set.inheritable = set.permitted;
-  syscall(SYS_capset, &header, sets.data());
-  for (int capability = 0; prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) == 0;) ++capability;
-}
-
 struct Helper {
   std::vector<char*> arguments;
   int passed;
@@ -64,6 +54,15 @@ struct Helper {
 };
 
 }  // namespace
+
+void make_capabilities_ambient() {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, 2> sets{};
+  syscall(SYS_capget, &header, sets.data());
+  for (__user_cap_data_struct& set : sets) set.inheritable = set.permitted;
+  syscall(SYS_capset, &header, sets.data());
+  for (int capability = 0; prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) == 0;) ++capability;
+}
 
 pid_t start_helper(const Strings& command, int passed, bool in_namespaces) {
   constexpr int namespaces = CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC;
@@ -90,12 +89,14 @@ pid_t start_helper(const Strings& command, int passed, bool in_namespaces) {
       .with_remedy("install pvisor again");
 }
 
-void map_ids(pid_t child) {
+void map_ids(pid_t child, bool as_root) {
   const Path process = fmt::format("/proc/{}", child);
   const bool is_root = geteuid() == 0;
   if (!is_root) write_file(process / "setgroups", "deny");
-  write_file(process / "uid_map", is_root ? identity_map("uid_map") : fmt::format("{0} {0} 1", geteuid()));
-  write_file(process / "gid_map", is_root ? identity_map("gid_map") : fmt::format("{0} {0} 1", getegid()));
+  write_file(process / "uid_map",
+             is_root ? identity_map("uid_map") : fmt::format("{} {} 1", as_root ? 0 : geteuid(), geteuid()));
+  write_file(process / "gid_map",
+             is_root ? identity_map("gid_map") : fmt::format("{} {} 1", as_root ? 0 : getegid(), getegid()));
 }
 
 void enter_network_of(pid_t process) {

@@ -177,6 +177,16 @@ def confined():
         files.clear()
 
 
+def vm():
+    header("Files in a VM, ms", "Measure", "the guest's /tmp", "9p", "virtiofs", "÷ /tmp", "÷ 9p")
+    try:
+        for name, (own, old, new) in files.in_a_vm(PVISOR):
+            row(name, number(own) if own else "-", number(old), number(new), f"{new / own:.2f}" if own else "-",
+                f"{new / old:.2f}")
+    finally:
+        files.clear()
+
+
 def daemon_figures():
     daemon = subprocess.Popen(["pvisord"], stderr=subprocess.DEVNULL)
     time.sleep(0.3)
@@ -223,7 +233,7 @@ def others():
         row(f"`pvisor {command}` with 10,000 runs", f"{time.perf_counter() - began:.2f} s")
 
 
-for part in sys.argv[1:] or ["namespace", "stream", "proxy", "secrets", "latency", "scale", "confined", "others"]:
+for part in sys.argv[1:] or ["namespace", "stream", "proxy", "secrets", "latency", "scale", "confined", "vm", "others"]:
     function, *arguments = part.split("=", 1)
     globals()[function](*arguments)
     shutil.rmtree(os.path.expanduser("~/.local/state/pvisor/runs"), ignore_errors=True)

@@ -76,5 +76,21 @@ def applies(pvisor):
         yield f"{count:,} new files", [statistics.median(column) for column in zip(*samples)]
 
 
+def in_a_vm(pvisor):
+    """Without enough descriptors for virtiofsd, the project is shared by 9p."""
+    os.makedirs(f"{FOLDER}/home/vm")
+    run(make("src", 3000), "vm")
+    run(["sh", "-c", "sleep 1; git init -q; git add .; git -c user.name=a -c user.email=a@a.test commit -qm a; "
+                     "tar cf thousand.tar src/0"], "vm")
+    script = pvisor + ["--vm", "bash", os.environ["WORLD"] + "/kit/bench/vm_files.sh"]
+    with_9p, with_virtiofs = ([int(word) for word in run(["sh", "-c", "git status >/dev/null; exec \"$@\"", "sh"]
+                                                         + behind + script, "vm")[2].split()]
+                              for behind in (["prlimit", "--nofile=4096"], []))
+    for i, name in enumerate(("Unpack 1,000 files", "Search them", "Remove them")):
+        yield name, [statistics.median(each) for each in (with_virtiofs[1 + i::6], with_9p[4 + i::6],
+                                                          with_virtiofs[4 + i::6])]
+    yield "A first `git status` on 3,000 files", [None, with_9p[0], with_virtiofs[0]]
+
+
 def clear():
     shutil.rmtree(FOLDER, ignore_errors=True)

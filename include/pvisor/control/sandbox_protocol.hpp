@@ -19,7 +19,8 @@ enum class SandboxKind : std::uint8_t {
   resume,  ///< After a stop. The body is not empty if we are in the foreground.
   kill,
   set_host_ports,
-  publish,  ///< The port inside. Carries the socket that listens outside.
+  publish,         ///< The port inside. Carries the socket that listens outside.
+  join_container,  ///< The id of its process, in whose network the published ports are.
 
   uncover,  ///< The answer to `may_uncover`. The launcher watches the file from now on.
   cover,    ///< A FileCover.
@@ -57,6 +58,8 @@ using HostPorts = std::vector<std::uint16_t>;
 
 struct VmSpec {
   Path qemu;
+  std::optional<Path> virtiofsd;  ///< Without it, the shared paths go by 9p.
+  std::uint32_t most_inodes = 0;  ///< That virtiofsd has descriptors for.
   bool has_kvm = false;
   std::uint64_t memory_mib = 0;
   std::uint64_t cpus = 0;
@@ -66,6 +69,12 @@ struct VmSpec {
 
   std::map<Path, std::string> files;
   bool has_terminal = false;
+  std::vector<std::uint16_t> published_ports;
+
+  bool as_root = false;
+  /// What root in the guest can't read, since we can't. It finds them empty. A folder ends with a slash.
+  Strings unreadable;
+  Path modules;  ///< The kernel's folder of them, for root to load from.
 };
 
 /// All that init sets up and runs. Init has no environment and none of the launcher's memory, so this is all

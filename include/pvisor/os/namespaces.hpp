@@ -13,7 +13,10 @@ namespace pvisor {
 /// `map_ids`.
 pid_t start_helper(const Strings& command, int passed, bool in_namespaces);
 /// Lets the child be the user that we are. Root keeps every user, so that it can still own and become them.
-void map_ids(pid_t child);
+/// With `as_root`, any other user is root in there.
+void map_ids(pid_t child, bool as_root = false);
+/// Otherwise exec would drop them, as it does for any user but root.
+void make_capabilities_ambient();
 
 /// Moves this process into the network namespace of another, and into the user namespace that owns it.
 void enter_network_of(pid_t process);

@@ -140,6 +140,8 @@ constexpr auto table = std::to_array<Option>({
      choose<&Settings::executor, ExecutorKind>, "run.executor", "vm"},
     {"rootfs", "", "DIR", "vm.rootfs", text, Scope::run,
      "The root of the VM or container. Changes to it are discarded", set_path<&Settings::rootfs>},
+    {"as-root", "", "", "vm.as_root", toggle, Scope::run,
+     "Be root in the VM, with a writable system whose changes are discarded", toggle_member<&Settings::as_root>},
     {"image", "", "REF", "vm.image", text, Scope::run, "The container's image", set_image},
     {"kernel", "", "FILE", "vm.kernel", text, Scope::run, "The VM's kernel", set_path<&Settings::kernel>},
     {"memory", "", "SIZE", "vm.memory_mib", number, Scope::run,

@@ -38,11 +38,11 @@ void check_for_run(const Settings& settings) {
   if (executor == ExecutorKind::container && settings.image.has_value() == settings.rootfs.has_value()) {
     fail("a container needs one of --image REF and --rootfs DIR");
   }
-  if (executor != ExecutorKind::host) {
-    refuse(!settings.allow_unix.empty(), "--allow-unix", "works only for a run on the host; leave it out");
-    refuse(!settings.publish.empty() || settings.publish_all, "--publish",
-           "works only for a run on the host; leave it out");
-  }
+  refuse(settings.as_root && executor != ExecutorKind::vm, "--as-root", "is for a VM; add --vm");
+  refuse(executor == ExecutorKind::container && !settings.allow_unix.empty(), "--allow-unix",
+         "works only on the host and in a VM; leave it out");
+  refuse(executor == ExecutorKind::vm && std::ranges::any_of(settings.allow_unix, &Path::is_relative),
+         "--allow-unix", "takes only a path in a VM, and no abstract name");
   if (settings.network == NetworkMode::proxy) {
     refuse(executor == ExecutorKind::vm, "--overlaynet proxy",
            "cannot serve a VM; leave it out, and the policy is enforced");
@@ -63,6 +63,7 @@ void check_for_run(const Settings& settings) {
 void check_for_attach(const Settings& settings) {
   constexpr std::string_view why = "is for `pvisor run`, and `attach` starts no workload; leave it out";
   refuse_machine_settings(settings, why);
+  refuse(settings.as_root, "as_root", why);
   refuse(settings.kernel || settings.image, "a kernel or an image", why);
   refuse(settings.network != NetworkMode::automatic, "a mode other than auto", why);
   refuse(!settings.protect.empty() || !settings.hide.empty() || !settings.writable.empty() ||

@@ -73,14 +73,18 @@ std::vector<Finding> examine_host() {
       examine("driver", name_of(Driver::seccomp),
               [] {
                 try_sandbox(Isolation::broker, false);
-                return "enforces, without UDP, held writes or nested sandboxes";
+                return "enforces, without held writes or nested sandboxes";
               }),
       examine("driver", name_of(Driver::vm),
               [] {
                 const VmHost hardware = find_vm_host(std::nullopt);
                 try_sandbox(Isolation::namespaces, false);
-                return fmt::format("enforces, with Linux {} under {}", hardware.kernel_version,
-                                   hardware.has_kvm ? "KVM" : "emulation, since KVM is not usable");
+                return fmt::format(
+                    "enforces, with Linux {} under {}{}", hardware.kernel_version,
+                    hardware.has_kvm ? "KVM" : "emulation, since KVM is not usable",
+                    hardware.virtiofsd
+                        ? ""
+                        : "; its files are slow, for want of virtiofsd or of 16384 in `ulimit -Hn`");
               }),
       examine("driver", name_of(Driver::proxy), [] {
         if (!listen_on({loopback_v4}))

@@ -140,6 +140,8 @@ Launch launch_in_container(const LaunchRequest& request) {
   const auto process = static_cast<pid_t>(
       parse_number(podman.require({"inspect", "--format={{.State.Pid}}", name})).value_or(0));
   if (!request.clients.authority.empty()) add_to_container_bundle(process, request.clients.authority);
+  if (settings.network != NetworkMode::proxy && (settings.publish_all || !settings.publish.empty()))
+    launch.sandbox->init().send(control::SandboxKind::join_container, std::to_string(process));
   if (settings.network == NetworkMode::automatic) {
     launch.attach_tun(
         SandboxHandle(request.reactor, control::Isolation::none).make_tun({process, settings.mtu}));

@@ -8,12 +8,27 @@
 #include "pvisor/policy/judge.hpp"
 
 namespace pvisor::launcher {
+namespace {
+
+std::vector<Path> resolve_sockets(std::vector<Path> sockets) {
+  for (Path& socket : sockets) {
+    if (socket.is_absolute()) socket = std::filesystem::weakly_canonical(socket);
+    if (std::filesystem::is_directory(socket))
+      throw failure("--allow-unix {} is a folder", socket.native()).with_remedy("name the socket in it");
+  }
+  return sockets;
+}
+
+}  // namespace
 
 control::SandboxSpec LaunchRequest::sandbox_spec() const {
   return {.command = settings.command,
           .workspace = workspace,
           .inheritance = caller.inheritance,
-          .host_ports = policy::Judge(spec.policy).host_loopback_ports()};
+          .host_ports = policy::Judge(spec.policy).host_loopback_ports(),
+          .allowed_sockets =
+              failing_as(ErrorCode::file_view, [&] { return resolve_sockets(settings.allow_unix); }),
+          .reports_listeners = settings.publish_all};
 }
 
 Strings LaunchRequest::environment(std::optional<std::uint16_t> proxy_port) const {

@@ -23,15 +23,6 @@ std::vector<Driver> candidates() {
   return {name == "netns" ? Driver::netns : Driver::seccomp};
 }
 
-std::vector<Path> resolve_sockets(std::vector<Path> sockets) {
-  for (Path& socket : sockets) {
-    if (socket.is_absolute()) socket = std::filesystem::weakly_canonical(socket);
-    if (std::filesystem::is_directory(socket))
-      throw failure("--allow-unix {} is a folder", socket.native()).with_remedy("name the socket in it");
-  }
-  return sockets;
-}
-
 std::string reasons_of(const std::vector<record::Degradation>& degradations) {
   Strings reasons;
   for (const record::Degradation& passed_over : degradations)
@@ -56,10 +47,9 @@ control::SandboxSpec enforcing_spec(const LaunchRequest& request, const Renderer
   spec.files.replaced.merge(request.system_files());
   spec.environment = request.environment();
   if (settings.network != NetworkMode::off) spec.tun_mtu = settings.mtu;
-  spec.allowed_sockets =
-      failing_as(ErrorCode::file_view, [&] { return resolve_sockets(settings.allow_unix); });
+
   spec.nameservers = request.spec.resolver.servers;
-  spec.reports_listeners = settings.publish_all;
+
   return spec;
 }
 

@@ -33,7 +33,10 @@ class WorkloadMonitor final : public Monitor {
         run_(run),
         sandbox_(sandbox),
         spared_(spared),
-        lingers_(request.settings.executor == ExecutorKind::vm) {
+        lingers_(request.settings.executor == ExecutorKind::vm),
+        has_own_network_(sandbox.isolation() == control::Isolation::namespaces ||
+                         (request.settings.executor == ExecutorKind::container &&
+                          request.settings.network != NetworkMode::proxy)) {
     for (const Publication& publication : request.settings.publish) {
       if (!publish(publication))
         throw failure("cannot publish on port {}: {}", publication.host_port, error_text(errno))
@@ -170,8 +173,7 @@ class WorkloadMonitor final : public Monitor {
   bool publish(Publication publication) {
     published_.insert(publication.port);
     // Without a network namespace, the workload's servers are on the host's loopback already.
-    if (sandbox_.isolation() != control::Isolation::namespaces && publication.host_port == publication.port)
-      return true;
+    if (!has_own_network_ && publication.host_port == publication.port) return true;
     for (const IpAddress address : {loopback_v4, loopback_v6()}) {
       Fd listener = listen_on({address, publication.host_port});
       if (!listener && address.is_v4()) return false;
@@ -187,6 +189,7 @@ class WorkloadMonitor final : public Monitor {
   SandboxHandle& sandbox_;
   pid_t spared_;
   bool lingers_;
+  bool has_own_network_;
   bool has_exited_ = false;
   bool has_met_port_limit_ = false;
   bool vm_failed_ = false;

@@ -42,10 +42,11 @@ std::string_view module_name(std::string_view path) {
   return path.substr(0, path.find('.'));
 }
 
-std::vector<Path> modules_in(const Path& folder) {
+void find_modules(Kernel& kernel) {
+  const Path& folder = kernel.modules_folder;
   const std::string dependencies = read_file(folder / "modules.dep");
   const std::string built_in = read_file_if_any(folder / "modules.builtin");
-  std::vector<Path> order;
+  std::vector<Path>& order = kernel.modules;
   const auto add = [&](std::string_view name) {
     const std::string file = fmt::format("/{}.ko", name);
     for (std::size_t at = 0; (at = dependencies.find(file, at)) != std::string::npos; ++at) {
@@ -65,7 +66,7 @@ std::vector<Path> modules_in(const Path& folder) {
       throw failure("the kernel in {} lacks the driver {}", folder.native(), name)
           .with_remedy("install the package linux-image-amd64, and not the cloud one");
   }
-  return order;
+  kernel.has_virtiofs = add("virtiofs");
 }
 
 Kernel examine(const Path& image) {
@@ -73,7 +74,8 @@ Kernel examine(const Path& image) {
   for (const Path& root : {kernel.image.parent_path().parent_path(), Path("/")}) {
     const Path folder = root / "lib/modules" / kernel.version;
     if (!fs::exists(folder)) continue;
-    kernel.modules = modules_in(folder);
+    kernel.modules_folder = folder;
+    find_modules(kernel);
     break;
   }
   return kernel;  // Without a folder of modules, its drivers must be built in.

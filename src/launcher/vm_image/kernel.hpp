@@ -9,6 +9,8 @@ struct Kernel {
   Path image;
   std::string version;
   std::vector<Path> modules;  ///< Those that the guest needs, in the order of loading.
+  Path modules_folder;
+  bool has_virtiofs = false;
 };
 
 /// The one named, or else the one installed with pvisor, or else the system's newest that will do.

@@ -1,12 +1,15 @@
 #include "pvisor/launcher/vm_image/vm_host.hpp"
 
 #include <fcntl.h>
+#include <lzma.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <functional>
 
 #include "initramfs.hpp"
 #include "kernel.hpp"
+#include "pvisor/base/bytes.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/places.hpp"
 
@@ -20,11 +23,21 @@ std::string fingerprint(const Path& file) {
                      fs::last_write_time(file).time_since_epoch().count());
 }
 
+Path sum_file(const Path& cached) { return cached.native() + ".crc64"; }
+
+std::string checksum(Bytes content) {
+  return fmt::format("{:016x}", lzma_crc64(content.data(), content.size(), 0));
+}
+
+bool is_whole(const Fd& file, const Path& path) {
+  return checksum(as_bytes(read_file(path_of(file)))) == read_file_if_any(sum_file(path));
+}
+
 /// Opens what was made from `sources`, making it first if need be. It then takes the place of the last of its
 /// kind.
 Fd cached(const std::string& kind, const std::string& sources, const std::function<std::string()>& make) {
   const Path path = places::cache() / fmt::format("{}-{:016x}", kind, std::hash<std::string>()(sources));
-  if (Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC)); file) return file;
+  if (Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC)); file && is_whole(file, path)) return file;
   make_private_directories(places::cache());
   std::error_code in_use;
   for (const auto& entry : fs::directory_iterator(places::cache())) {
@@ -32,7 +45,9 @@ Fd cached(const std::string& kind, const std::string& sources, const std::functi
         entry.last_write_time(in_use) < fs::file_time_type::clock::now() - std::chrono::hours(1);
     if (is_old && entry.path().filename().native().starts_with(kind)) fs::remove(entry.path(), in_use);
   }
-  replace_file(path, make());
+  const std::string content = make();
+  replace_file(path, content);
+  replace_file(sum_file(path), checksum(as_bytes(content)));
   return Fd(check(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open {}", path.native()));
 }
 
@@ -44,6 +59,13 @@ bool kvm_works() {
   return contains(words, "vmx") || contains(words, "svm");
 }
 
+std::optional<Path> find_virtiofsd() {
+  for (const char* place : {"/usr/libexec/virtiofsd", "/usr/lib/virtiofsd", "/usr/lib/qemu/virtiofsd"}) {
+    if (access(place, X_OK) == 0) return place;
+  }
+  return places::program("virtiofsd");
+}
+
 }  // namespace
 
 VmHost find_vm_host(const std::optional<Path>& kernel_image) {
@@ -53,7 +75,16 @@ VmHost find_vm_host(const std::optional<Path>& kernel_image) {
   if (access(init.c_str(), R_OK) < 0)
     throw failure("{} is missing", init.native()).with_remedy("install pvisor again");
   const Kernel kernel = find_kernel(kernel_image);
-  return {*qemu, kvm_works(), kernel.version,
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  const auto virtiofsd =
+      kernel.has_virtiofs && descriptors.rlim_max >= 16384 ? find_virtiofsd() : std::nullopt;
+  return {*qemu,
+          kvm_works(),
+          kernel.version,
+          kernel.modules_folder,
+          virtiofsd,
+          virtiofsd ? static_cast<std::uint32_t>(std::min<rlim_t>(descriptors.rlim_max, 1'000'000)) : 0,
           cached("kernel", fingerprint(kernel.image), [&] { return bootable_image(kernel); }),
           cached("initramfs", fingerprint(kernel.image) + fingerprint(init),
                  [&] { return build_initramfs(kernel, init); })};

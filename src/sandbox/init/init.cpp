@@ -44,6 +44,9 @@ Init::Init(Reactor& reactor, Channel& launcher, Message request)
                       spec_.vm->mtu != 0 ? request.take_descriptor(2) : Fd()};
   std::tie(vm_errors_, vm_->error_pipe) = make_pipe();
   set_nonblocking(vm_errors_.get());
+  Fd console;
+  std::tie(console, vm_->host_ports) = make_socket_pair();
+  console_.emplace(reactor, std::move(console));
 }
 
 Init::~Init() {
@@ -107,9 +110,7 @@ Fd Init::supervise(Fd notifications) {
       [this](const std::string& path, bool allowed) {
         report(allowed ? SandboxKind::socket_allowed : SandboxKind::socket_denied, path);
       },
-      [this](std::uint16_t port) {
-        if (spec_.reports_listeners) report(SandboxKind::listening, std::to_string(port));
-      },
+      [this](std::uint16_t port) { on_listener(port); },
       [this](const SystemCall& call) { return renames_.take(call) || change_attribute(call, spec_.files); },
       view_ ? view_->host_root() : root_.get()};
   if (spec_.isolation == Isolation::namespaces) {
@@ -168,7 +169,10 @@ void Init::obey(Message message) {
       return kill_workload();
     case SandboxKind::set_host_ports:
       spec_.host_ports = control::unpack<control::HostPorts>(message.body);
+      if (console_) console_->send(SandboxKind::set_host_ports, message.body);
       return;
+    case SandboxKind::join_container:
+      return join_container(number);
     case SandboxKind::uncover:
       view_->uncover(message.body);
       return renames_.on_uncovered(message.body);
@@ -181,6 +185,17 @@ void Init::obey(Message message) {
     default:
       return;
   }
+}
+
+void Init::join_container(pid_t process) {
+  published_.connect_within(process);
+  if (spec_.reports_listeners)
+    listeners_.emplace(reactor_, fmt::format("/proc/{}", process),
+                       [this](std::uint16_t port) { on_listener(port); });
+}
+
+void Init::on_listener(std::uint16_t port) {
+  if (spec_.reports_listeners) report(SandboxKind::listening, std::to_string(port));
 }
 
 void Init::cover(const control::FileCover& cover) try {
@@ -224,6 +239,7 @@ void Init::reap() {
 
 void Init::on_workload_exit(int wait_status) {
   child_ = 0;
+  listeners_.reset();
   if (!spec_.vm || killed_) {
     supervisor_.reset();  // It may hold every descriptor that we can have.
     kill_descendants();

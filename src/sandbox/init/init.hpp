@@ -6,6 +6,7 @@
 #include "pvisor/record/coverage.hpp"
 #include "pvisor/sandbox/file_calls/renames.hpp"
 #include "pvisor/sandbox/files/file_view.hpp"
+#include "pvisor/sandbox/network/listener_poller.hpp"
 #include "pvisor/sandbox/network/port_forwarder.hpp"
 #include "pvisor/sandbox/vm/machine.hpp"
 
@@ -33,6 +34,8 @@ class Init {
   void watch_mounts();
   void restore_view();
   void obey(Message message);
+  void join_container(pid_t process);
+  void on_listener(std::uint16_t port);
   void cover(const control::FileCover& cover);
   void kill_workload();
   void signal_workload(int signal) const;
@@ -45,6 +48,7 @@ class Init {
   control::SandboxSpec spec_;
   std::optional<VmDescriptors> vm_;
   Fd vm_errors_;
+  std::optional<Channel> console_;
   std::optional<FileView> view_;
   Fd root_ = locate("/", 0);
   Renames renames_;
@@ -52,6 +56,7 @@ class Init {
   std::set<Path> lapsed_;
   Pending supervisor_;
   PortForwarder published_;
+  std::optional<ListenerPoller> listeners_;
   Timer deadline_{reactor_};
   pid_t child_ = 0;
   bool killed_ = false;

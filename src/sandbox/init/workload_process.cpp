@@ -21,7 +21,7 @@ bool confine_and_report(const control::SandboxSpec& spec, const Fd& init) try {
   return false;
 }
 
-int become_workload(const control::SandboxSpec& spec, const std::optional<VmDescriptors>& vm, Fd init) {
+int become_workload(const control::SandboxSpec& spec, std::optional<VmDescriptors>& vm, Fd init) {
   std::vector<int> kept = vm ? vm->numbers() : std::vector<int>();
   kept.insert(kept.end(), spec.inheritance.descriptors.begin(), spec.inheritance.descriptors.end());
   kept.push_back(init.get());
@@ -40,7 +40,7 @@ int become_workload(const control::SandboxSpec& spec, const std::optional<VmDesc
 
 }  // namespace
 
-WorkloadProcess fork_workload(const control::SandboxSpec& spec, const std::optional<VmDescriptors>& vm) {
+WorkloadProcess fork_workload(const control::SandboxSpec& spec, std::optional<VmDescriptors>& vm) {
   auto [ours, theirs] = make_socket_pair();
   WorkloadProcess process{
       spawn([&, &socket = theirs] { return become_workload(spec, vm, std::move(socket)); })};

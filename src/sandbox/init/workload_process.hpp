@@ -15,6 +15,6 @@ struct WorkloadProcess {
 inline const int start_signal = SIGRTMIN;
 
 /// Throws if it can't be confined. `vm` is set for a VM.
-WorkloadProcess fork_workload(const control::SandboxSpec& spec, const std::optional<VmDescriptors>& vm);
+WorkloadProcess fork_workload(const control::SandboxSpec& spec, std::optional<VmDescriptors>& vm);
 
 }  // namespace pvisor::sandbox

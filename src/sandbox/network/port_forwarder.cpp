@@ -33,7 +33,8 @@ class PortForwarder::Connection final : Pump::Observer {
  private:
   void connect_next() {
     if (servers_.empty()) return give_up();
-    Fd socket = start_connecting(servers_.front());
+    Fd socket = owner_.network_ ? owner_.network_->start_connecting(servers_.front())
+                                : start_connecting(servers_.front());
     servers_.erase(servers_.begin());
     if (!socket) return connect_next();
     connecting_ = Watch(owner_.reactor_, std::move(socket));

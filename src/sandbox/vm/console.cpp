@@ -1,27 +1,23 @@
 #include <fcntl.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
+#include <set>
+
+#include "guest_setup.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/event/channel.hpp"
 #include "pvisor/event/output_queue.hpp"
 #include "pvisor/event/signals.hpp"
-#include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
+#include "pvisor/os/sockets.hpp"
+#include "pvisor/sandbox/network/multiplexer.hpp"
 #include "pvisor/sandbox/vm_init/protocol.hpp"
 #include "qemu.hpp"
 
 namespace pvisor::sandbox {
 namespace {
-
-winsize terminal_size() {
-  winsize size{};
-  ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
-  return size;
-}
 
 /// Copies standard input to a pipe of our own. The original can't be made non-blocking, since the caller
 /// shares it.
@@ -45,12 +41,6 @@ int copy_input(int pipe, int error_pipe) {
   }
 }
 
-std::uint32_t ignored_signals() {
-  std::uint32_t bits = 0;
-  for (int signal = 1; signal < 32; ++signal) bits |= is_ignored(signal) ? 1U << signal : 0;
-  return bits;
-}
-
 /// Ends this process as another ended.
 int end_like(int wait_status) {
   if (WIFSIGNALED(wait_status)) {
@@ -63,16 +53,28 @@ int end_like(int wait_status) {
 /// Whatever the guest says is its own business: it may only write to our streams and choose our exit code.
 class VmConsole {
  public:
-  VmConsole(const control::SandboxSpec& spec, int error_pipe, Fd port, Fd log)
-      : has_terminal_(spec.vm->has_terminal),
-        error_pipe_(error_pipe),
-        guest_(reactor_, std::move(port)),
-        log_(reactor_, std::move(log)),
+  VmConsole(const control::SandboxSpec& spec, VmDescriptors& descriptors, ConsoleLinks links)
+      : spec_(spec),
+        has_terminal_(spec.vm->has_terminal),
+        error_pipe_(descriptors.error_pipe.get()),
+        init_(reactor_, std::move(descriptors.host_ports)),
+        guest_(reactor_, std::move(links.messages)),
+        // The supervisor judges and records these connects, as it would the workload's own.
+        connections_(reactor_, std::move(links.connections), Multiplexer::Side::host,
+                     [&sockets = spec.allowed_sockets](std::uint32_t target) {
+                       return target < sockets.size() ? connect_to_path(sockets[target]) : Fd();
+                     }),
+        log_(reactor_, std::move(links.log)),
         signals_(reactor_,
                  std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPIPE,
                             SIGXFSZ},
                  [this](int signal) { on_signal(signal); }) {
-    send_config(spec, *spec.vm);
+    for (const std::uint16_t port : spec.vm->published_ports) listen_for(port);
+    init_.listen(
+        [this](const Message& message) {
+          send_host_ports(guest_, control::unpack<control::HostPorts>(message.body));
+        },
+        [] {});
     guest_.listen([this](const Message& message) { on_message(message); },
                   [this] {
                     while (read_log()) continue;
@@ -92,26 +94,29 @@ class VmConsole {
   }
 
  private:
-  void send_config(const control::SandboxSpec& spec, const control::VmSpec& vm) {
-    for (const std::string& argument : spec.command) guest_.send(GuestKind::argument, argument);
-    for (const std::string& variable : spec.environment) guest_.send(GuestKind::variable, variable);
-    for (const auto& [path, content] : vm.files) guest_.send(GuestKind::file, path.native() + '\0' + content);
-    for (const Path& path : vm.shared) guest_.send(GuestKind::share, path.native());
-    for (const std::uint16_t port : spec.host_ports) {
-      if (port != 0) guest_.send(GuestKind::host_port, body_of(port));
-    }
-    guest_.send(GuestKind::workspace, spec.workspace.native());
-    guest_.send(GuestKind::hostname, places::hostname());
-    const winsize size = terminal_size();
-    const bool input_is_unreadable = (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY;
-    guest_.send(GuestKind::start,
-                body_of(GuestStart{geteuid(), getegid(), umask(0), vm.mtu, size.ws_row, size.ws_col,
-                                   has_terminal_, isatty(STDERR_FILENO) == 1, input_is_unreadable,
-                                   vm.rootfs.has_value(), ignored_signals()}));
+  /// Init takes us for the workload: it publishes what we listen on.
+  void listen_for(std::uint16_t port) {
+    constexpr std::size_t most_ports = 300;
+    if (ports_.size() >= most_ports || !ports_.insert(port).second) return;
+    if (Fd listener = listen_on({loopback_v4, port})) connections_.add(std::move(listener), port);
+  }
+
+  void on_exit(int wait_status) {
+    command_status_ = wait_status;
+    connections_.finish([this](std::size_t undelivered) {
+      if (undelivered > 0)
+        report(fmt::format(
+            "{} connections to a published port or a socket were reset before they had all that was sent",
+            undelivered));
+      has_delivered_ = true;
+      follow_outputs();
+    });
+    follow_outputs();
   }
 
   void on_message(const Message& message) {
     const auto kind = message.as<GuestKind>();
+    if (kind == GuestKind::booted && !std::exchange(has_booted_, true)) send_guest_setup(guest_, spec_);
     if (kind == GuestKind::started && !input_) start_input();
     if (kind == GuestKind::input_taken && input_) carry_input();
     if (kind == GuestKind::output || kind == GuestKind::error_output) {
@@ -119,10 +124,8 @@ class VmConsole {
       follow_outputs();
     }
     if (kind == GuestKind::failed) give_up("the VM could not be set up: " + message.body.substr(0, 500));
-    if (kind == GuestKind::exited) {
-      command_status_ = value_in<int>(message.body);
-      follow_outputs();
-    }
+    if (kind == GuestKind::listening) listen_for(value_in<std::uint16_t>(message.body));
+    if (kind == GuestKind::exited) on_exit(value_in<int>(message.body));
   }
 
   /// The guest waits while a reader of ours does. After a signal it may run ahead by more than its port
@@ -134,7 +137,7 @@ class VmConsole {
       if (outputs_[i].error() != 0 && !std::exchange(is_closed_[i], true))
         close_output(i + 1, outputs_[i].error());
     }
-    if (command_status_ && queued == 0) return finish(*command_status_);
+    if (command_status_ && queued == 0 && has_delivered_) return finish(*command_status_);
     if (command_status_ && was_signalled_ && !output_deadline_.running()) {
       output_deadline_.start(std::chrono::seconds(1), [this] {
         if (!WIFSIGNALED(*command_status_) && !std::exchange(signalled_after_exit_, false)) return;
@@ -184,7 +187,7 @@ class VmConsole {
 
   void on_signal(int signal) {
     if (signal == SIGPIPE || signal == SIGXFSZ) return;  // The write has failed too.
-    if (signal == SIGWINCH) return guest_.send(GuestKind::resize, body_of(terminal_size()));
+    if (signal == SIGWINCH) return send_terminal_size(guest_);
     if (!input_ && !is_ignored(signal)) return finish(signal);  // There is no command to tell yet.
     guest_.send(GuestKind::signal, body_of(signal));
     if (is_ignored(signal)) return;
@@ -214,11 +217,17 @@ class VmConsole {
     reactor_.stop();
   }
 
+  const control::SandboxSpec& spec_;
+  bool has_booted_ = false;
   bool has_terminal_;
   int error_pipe_;
   pid_t input_copier_ = 0;
   Reactor reactor_;
+  Channel init_;
   Channel guest_;
+  Multiplexer connections_;
+  std::set<std::uint16_t> ports_;
+  bool has_delivered_ = false;
   Watch log_;
   Signals signals_;
   Watch input_;
@@ -239,13 +248,14 @@ class VmConsole {
 
 }  // namespace
 
-int run_console(const control::SandboxSpec& spec, const VmDescriptors& descriptors) {
-  auto [port, guest_port] = make_socket_pair();
-  auto [log, guest_log] = make_pipe();
-  start_qemu(*spec.vm, descriptors, guest_port, guest_log);
-  guest_port.reset();
-  guest_log.reset();
-  return VmConsole(spec, descriptors.error_pipe.get(), std::move(port), std::move(log)).run();
+int run_console(const control::SandboxSpec& spec, VmDescriptors& descriptors) {
+  ConsoleLinks ours;
+  ConsoleLinks theirs;
+  std::tie(ours.messages, theirs.messages) = make_socket_pair();
+  std::tie(ours.connections, theirs.connections) = make_socket_pair();
+  std::tie(ours.log, theirs.log) = make_pipe();
+  start_qemu(*spec.vm, descriptors, std::move(theirs));
+  return VmConsole(spec, descriptors, std::move(ours)).run();
 }
 
 }  // namespace pvisor::sandbox

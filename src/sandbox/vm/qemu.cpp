@@ -7,6 +7,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/sandbox/vm_init/protocol.hpp"
+#include "virtiofsd.hpp"
 
 namespace pvisor::sandbox {
 namespace {
@@ -30,14 +31,15 @@ std::string kernel_options(const control::VmSpec& vm) {
                                   cycles_per_millisecond());
 }
 
-Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors, const Fd& port) {
+Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors, const ConsoleLinks& console,
+                     const Fd& virtiofsd) {
   Strings command{vm.qemu, "-nodefaults", "-no-user-config", "-no-reboot"};
   const auto add = [&](const char* option, const std::string& value) {
     command.insert(command.end(), {option, value});
   };
   add("-display", "none");
   add("-serial", "stdio");
-  add("-machine", "microvm,acpi=on,rtc=on");
+  add("-machine", fmt::format("microvm,acpi=on,rtc=on{}", virtiofsd ? ",memory-backend=memory" : ""));
   add("-accel", vm.has_kvm ? "kvm" : "tcg");
   add("-cpu", vm.has_kvm ? "host" : "max");
   add("-m", std::to_string(vm.memory_mib));
@@ -46,10 +48,19 @@ Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors
   add("-kernel", path_of(descriptors.kernel));
   add("-initrd", path_of(descriptors.initramfs));
   add("-append", kernel_options(vm));
-  add("-chardev", fmt::format("socket,id=port,fd={}", port.get()));
-  add("-device", "virtio-serial-device,max_ports=2");
-  add("-device", "virtserialport,chardev=port");
+  add("-device", "virtio-serial-device,max_ports=3");
+  for (const auto& [number, socket] : {std::pair(message_port, console.messages.get()),
+                                       std::pair(connection_port, console.connections.get())}) {
+    add("-chardev", fmt::format("socket,id=port{},fd={}", number, socket));
+    add("-device", fmt::format("virtserialport,nr={0},chardev=port{0}", number));
+  }
+  if (virtiofsd) {
+    add("-object", fmt::format("memory-backend-memfd,id=memory,size={}M,share=on", vm.memory_mib));
+    add("-chardev", fmt::format("socket,id=files,fd={}", virtiofsd.get()));
+    add("-device", fmt::format("vhost-user-fs-device,chardev=files,tag={}", shared_tag));
+  }
   for (const std::string_view tag : {root_tag, shared_tag}) {
+    if (virtiofsd && tag == shared_tag) continue;
     const char* access = tag == root_tag ? ",readonly=on" : "";
     add("-fsdev", fmt::format("local,id={0},path={0},security_model=none,multidevs=remap{1}", tag, access));
     add("-device", fmt::format("virtio-9p-device,fsdev={0},mount_tag={0}", tag));
@@ -64,24 +75,25 @@ Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors
 }  // namespace
 
 std::vector<int> VmDescriptors::numbers() const {
-  std::vector<int> all{kernel.get(), initramfs.get(), error_pipe.get()};
+  std::vector<int> all{kernel.get(), initramfs.get(), error_pipe.get(), host_ports.get()};
   if (link) all.push_back(link.get());
   return all;
 }
 
-void start_qemu(const control::VmSpec& vm, const VmDescriptors& descriptors, const Fd& port, const Fd& log) {
+void start_qemu(const control::VmSpec& vm, const VmDescriptors& descriptors, ConsoleLinks console) {
+  const Fd virtiofsd = vm.virtiofsd ? start_virtiofsd(vm, console.log) : Fd();
   spawn([&] {
     setsid();
     silence(STDIN_FILENO);
-    dup2(log.get(), STDOUT_FILENO);
-    dup2(log.get(), STDERR_FILENO);
-    std::vector<int> kept = descriptors.numbers();
-    kept.push_back(port.get());
-    for (const int descriptor : kept) fcntl(descriptor, F_SETFD, 0);
+    dup2(console.log.get(), STDOUT_FILENO);
+    dup2(console.log.get(), STDERR_FILENO);
+    for (const Fd* kept : {&descriptors.kernel, &descriptors.initramfs, &descriptors.link, &virtiofsd,
+                           &std::as_const(console).messages, &std::as_const(console).connections})
+      fcntl(kept->get(), F_SETFD, 0);
     unblock_all_signals();
     raise_descriptor_limit();
     check(chdir(export_dir), "enter the VM's exports");
-    return execute(qemu_command(vm, descriptors, port), {});
+    return execute(qemu_command(vm, descriptors, console, virtiofsd), {});
   });
 }
 

@@ -4,8 +4,14 @@
 
 namespace pvisor::sandbox {
 
-/// In a session of its own. `port` leads to the guest's init, and `log` takes QEMU's and the kernel's
-/// messages.
-void start_qemu(const control::VmSpec& vm, const VmDescriptors& descriptors, const Fd& port, const Fd& log);
+/// QEMU's ends of what leads to the console.
+struct ConsoleLinks {
+  Fd messages;
+  Fd connections;
+  Fd log;  ///< Takes QEMU's and the kernel's messages.
+};
+
+/// In a session of its own.
+void start_qemu(const control::VmSpec& vm, const VmDescriptors& descriptors, ConsoleLinks console);
 
 }  // namespace pvisor::sandbox

@@ -32,8 +32,9 @@ struct Streams {
       ours[1] = duplicate(master);
       theirs[0].reset(terminal);
       theirs[1] = duplicate(terminal);
-      if (start.errors_to_terminal) theirs[2] = duplicate(terminal);
     }
+    if (start.errors_to_output)
+      theirs[2] = duplicate(theirs[1].get());  // Or their lines could change places.
     // So that the command can open them again, as /dev/stdout.
     for (const Fd& stream : theirs)
       check(fchown(stream.get(), start.user, start.group), "hand over a stream");
@@ -54,7 +55,9 @@ int become_command(const GuestConfig& config, const Streams& streams) {
   umask(config.start.umask);
   const rlimit descriptors{1024, 1 << 19};
   setrlimit(RLIMIT_NOFILE, &descriptors);
-  check(setgroups(0, nullptr) < 0 || setgid(config.start.group) < 0 ? -1 : setuid(config.start.user),
+  check(setgroups(config.groups.size(), config.groups.data()) < 0 || setgid(config.start.group) < 0
+            ? -1
+            : setuid(config.start.user),
         "become the caller's user");
   check(chdir(config.workspace.c_str()), "enter {}", config.workspace.native());
   return execute(config.command, config.environment);
@@ -62,8 +65,9 @@ int become_command(const GuestConfig& config, const Streams& streams) {
 
 class CommandRunner {
  public:
-  CommandRunner(Reactor& reactor, Channel& host, const GuestConfig& config)
+  CommandRunner(Reactor& reactor, Channel& host, const GuestConfig& config, CommandEvents events)
       : host_(host),
+        events_(std::move(events)),
         has_terminal_(config.start.has_terminal),
         signals_(reactor, std::array{SIGCHLD, SIGPIPE}, [this](int /*signal*/) { reap(); }) {
     Streams streams(config.start);
@@ -84,6 +88,7 @@ class CommandRunner {
       input_.append(as_bytes(message.body));
       carry_input();
     }
+    if (kind == GuestKind::host_port) events_.on_host_port(value_in<std::uint16_t>(message.body));
     if (kind == GuestKind::input_end && !has_terminal_) streams_[0] = {};
     if (kind == GuestKind::close_output) streams_.at(value_in<std::size_t>(message.body)) = {};
     // From a terminal's keys, a signal is for the whole group.
@@ -132,11 +137,13 @@ class CommandRunner {
       kill_descendants();
       while (carry_once(1) || carry_once(2)) continue;
       sync();
+      events_.on_exit();
       host_.send(GuestKind::exited, body_of(status));
     }
   }
 
   Channel& host_;
+  CommandEvents events_;
   bool has_terminal_;
   Signals signals_;
   pid_t process_ = 0;
@@ -146,8 +153,8 @@ class CommandRunner {
 
 }  // namespace
 
-void run_command(Reactor& reactor, Channel& host, const GuestConfig& config) {
-  const CommandRunner command(reactor, host, config);
+void run_command(Reactor& reactor, Channel& host, const GuestConfig& config, CommandEvents events) {
+  const CommandRunner command(reactor, host, config, std::move(events));
   reactor.run();
 }
 

@@ -16,16 +16,28 @@ struct GuestConfig {
   std::map<Path, std::string> files;
   std::vector<Path> shares;
   std::vector<std::uint16_t> host_ports;
+  std::vector<Path> sockets;
+  std::vector<gid_t> groups;
+  Strings unreadable;
+  Path modules;
   Path workspace;
   std::string hostname;
   GuestStart start;
 };
 
-/// Loads the drivers in the initramfs, and opens the port to the console.
-Fd boot();
-/// Builds the command's root, and moves into it.
-void enter_root(const GuestConfig& config);
+/// Loads the drivers in the initramfs.
+void boot();
+Fd open_serial_port(int number);
+/// Builds the command's root, and moves into it. Returns a listener for each of the config's sockets.
+std::vector<Fd> enter_root(const GuestConfig& config);
+/// virtiofsd holds a descriptor for each file that our kernel remembers. This has it forget them in time.
+Pending limit_inodes(Reactor& reactor, std::uint32_t most);
+
+struct CommandEvents {
+  std::function<void(std::uint16_t)> on_host_port;
+  Callback on_exit;
+};
 /// Runs the command and carries its streams, until the VM is ended.
-void run_command(Reactor& reactor, Channel& host, const GuestConfig& config);
+void run_command(Reactor& reactor, Channel& host, const GuestConfig& config, CommandEvents events);
 
 }  // namespace pvisor::sandbox

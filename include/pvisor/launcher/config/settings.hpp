@@ -82,6 +82,7 @@ struct Settings {
   std::optional<Path> kernel;
   std::optional<std::uint64_t> memory_mib;
   std::optional<std::uint64_t> cpus;
+  bool as_root = false;
 
   std::vector<SecretSetting> secrets;
 

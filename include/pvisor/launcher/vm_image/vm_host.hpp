@@ -11,6 +11,9 @@ struct VmHost {
   Path qemu;
   bool has_kvm = false;
   std::string kernel_version;
+  Path modules;
+  std::optional<Path> virtiofsd;  ///< Only if the kernel and the limit on descriptors allow it.
+  std::uint32_t most_inodes = 0;  ///< That it can have open.
   // Open, since the cache that they are in is hidden inside the sandbox.
   Fd kernel;
   Fd initramfs;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <list>
+#include <optional>
 
 #include "pvisor/base/address.hpp"
 #include "pvisor/event/listener.hpp"
 #include "pvisor/event/task_set.hpp"
+#include "pvisor/sandbox/network/foreign_network.hpp"
 #include "pvisor/stream/budget.hpp"
 
 namespace pvisor::sandbox {
@@ -18,6 +20,8 @@ class PortForwarder {
   PortForwarder(Reactor& reactor, WorkloadIs role);
   ~PortForwarder();
 
+  /// The servers are in the network namespace of this process from now on.
+  void connect_within(pid_t process) { network_.emplace(process); }
   /// Each client goes to the first of `servers` that answers.
   void add(Fd listener, std::vector<Endpoint> servers);
   /// The workload has exited. Delivers what it sent, and reports how many connections were reset instead.
@@ -34,6 +38,7 @@ class PortForwarder {
   Reactor& reactor_;
   WorkloadIs role_;
   Budget budget_;
+  std::optional<ForeignNetwork> network_;
   std::size_t open_ = 0;
   std::size_t undelivered_ = 0;
   std::function<void(std::size_t)> on_finished_;

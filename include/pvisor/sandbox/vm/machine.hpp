@@ -11,6 +11,7 @@ struct VmDescriptors {
   Fd initramfs;
   Fd link;        ///< None without a network.
   Fd error_pipe;  ///< Where the console writes why the VM failed.
+  Fd host_ports;  ///< A Channel on which init tells the console of each change to them.
 
   std::vector<int> numbers() const;
 };
@@ -22,6 +23,6 @@ constexpr const char* export_dir = "/dev/shm";
 void stage_exports(const control::VmSpec& vm);
 
 /// Starts QEMU, and behaves as the command in it does: streams, signals and exit code. QEMU is left running.
-int run_console(const control::SandboxSpec& spec, const VmDescriptors& descriptors);
+int run_console(const control::SandboxSpec& spec, VmDescriptors& descriptors);
 
 }  // namespace pvisor::sandbox

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <ctime>
 #include <string>
 #include <string_view>
 
@@ -11,12 +12,16 @@
 namespace pvisor::sandbox {
 
 enum class GuestKind : std::uint8_t {
-  // To the guest, before `start`. Each adds to a list.
+  // To the guest, once it has `booted`. Each adds to a list.
   argument,
   variable,
   file,       ///< A path, a NUL and the content.
   share,      ///< Where the next entry of the shared export goes.
-  host_port,  ///< A port of the guest's loopback that leads to the host's.
+  host_port,  ///< A port of the guest's loopback that leads to the host's. More may come later.
+  socket,     ///< A path that leads to the host's Unix socket. Its place in the list is its target.
+  group,
+  unreadable,
+  modules,
   workspace,
   hostname,
   start,  ///< A GuestStart.
@@ -29,15 +34,18 @@ enum class GuestKind : std::uint8_t {
   resize,  ///< A winsize.
 
   // To the console.
+  booted,
   started,
   input_taken,  ///< The next `input` may be sent.
   output,
   error_output,
-  exited,  ///< The wait status.
+  listening,  ///< A port.
+  exited,     ///< The wait status.
   failed,
 };
 
 struct GuestStart {
+  timespec time{};  ///< The guest's own clock starts up to a second behind, which `make` would notice.
   std::uint32_t user = 0;
   std::uint32_t group = 0;
   std::uint32_t umask = 0;
@@ -45,9 +53,12 @@ struct GuestStart {
   std::uint16_t rows = 0;
   std::uint16_t columns = 0;
   bool has_terminal = false;
-  bool errors_to_terminal = false;
+  bool errors_to_output = false;  ///< The caller has one file for both.
   bool input_is_unreadable = false;
   bool root_is_writable = false;
+  bool as_root = false;
+  bool reports_listeners = false;
+  std::uint32_t most_inodes = 0;      ///< Of the shared export, if it is virtiofs.
   std::uint32_t ignored_signals = 0;  ///< A bit for each number.
 };
 
@@ -63,7 +74,11 @@ Plain value_in(std::string_view body) {
   return from_bytes<Plain>(as_bytes(body));
 }
 
-/// The 9p exports: the root, which is cached, and the shared paths, numbered, which are not.
+/// The serial ports: one for these messages, and one for a Multiplexer.
+constexpr int message_port = 1;
+constexpr int connection_port = 2;
+
+/// The exports: the root, which is cached for good, and the shared paths, numbered.
 constexpr const char* root_tag = "root";
 constexpr const char* shared_tag = "shared";
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "pvisor/control/sandbox_protocol.hpp"
+#include "pvisor/event/channel.hpp"
+
+namespace pvisor::sandbox {
+
+/// Tells the guest's init all that it needs, and to start the command.
+void send_guest_setup(Channel& guest, const control::SandboxSpec& spec);
+void send_host_ports(Channel& guest, const control::HostPorts& ports);
+void send_terminal_size(Channel& guest);
+
+}  // namespace pvisor::sandbox
