@@ -61,6 +61,8 @@ TargetStats* Ledger::count(const Event& event) {
   target->address_hidden |= event.address_hidden;
   target->failures += failed ? 1 : 0;
   target->tls_failed |= failed && event.kind == Event::Kind::request;
+  target->parent_failed |= event.by_parent;
+  if (!event.address_of.empty()) target->address_of = event.address_of;
   if (!event.error.empty()) target->error = event.error;
   if (denied) {
     ++target->denied;
@@ -148,6 +150,16 @@ void Ledger::Account::count_received(std::size_t bytes) {
 }
 
 void Ledger::Account::note_mismatch() { close_.with({Reason::name_mismatch}); }
+
+void Ledger::Account::note_parent_failure(std::string error) {
+  ++ledger_.counters().failures;
+  close_.error = std::move(error);
+  if (target_ == nullptr) return;
+  ++target_->failures;
+  target_->parent_failed = true;
+  target_->error = close_.error;
+  ledger_.touch(target_);
+}
 
 void Ledger::Account::note_cut(const policy::Verdict& verdict) { ledger_.count(close_.with(verdict)); }
 

@@ -40,7 +40,8 @@ std::span<const CounterInfo> counter_table() {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TargetStats, host, port, transport, allowed, denied, failures,
                                                 active, bytes_guest_to_host, bytes_host_to_guest, reasons,
                                                 denied_by, denied_by_layer, private_address, address_hidden,
-                                                error, by_gateway, request, tls_failed)
+                                                error, by_gateway, request, tls_failed, parent_failed,
+                                                address_of)
 
 void Metrics::update(Metrics report) {
   counters = report.counters;

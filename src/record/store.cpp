@@ -123,7 +123,12 @@ RunRecord RunFolder::load() const {
 }
 
 Store::Created Store::create() const {
-  make_private_directories(root_);
+  try {
+    make_private_directories(root_);
+  } catch (const Error& error) {
+    throw failure("cannot keep a record in {}: {}", root_.native(), error.cause())
+        .with_remedy("set HOME to a folder of your own, or PVISOR_RUN_HOME to another place");
+  }
   while (true) {
     const Path path = root_ / id_for_now();
     if (mkdir(path.c_str(), 0700) == 0) {

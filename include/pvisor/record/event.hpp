@@ -50,7 +50,10 @@ struct Event {
   /// No flag could lift this denial. It stays out of the line.
   bool by_layer = false;
   bool by_gateway = false;  ///< Likewise.
-  bool foreseen = false;    ///< Likewise: a deny rule called for it.
+  bool by_parent = false;   ///< Likewise: it failed at the parent proxy.
+  std::string
+      address_of;         ///< Likewise: an allowed name whose server may have told the workload this address.
+  bool foreseen = false;  ///< Likewise: a deny rule called for it.
 
   /// Sets the outcome, the reason and the rule.
   Event& with(const policy::Verdict& decided);

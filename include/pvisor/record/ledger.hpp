@@ -32,6 +32,7 @@ class Ledger {
     void note_mismatch();
     /// A live change denies it.
     void note_cut(const policy::Verdict& verdict);
+    void note_parent_failure(std::string error);
     void set_error(std::string error) { close_.error = std::move(error); }
 
    private:

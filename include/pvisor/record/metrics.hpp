@@ -67,6 +67,8 @@ struct TargetStats {
   std::uint64_t by_gateway = 0;  ///< Of those allowed.
   std::string request;           ///< METHOD URL, if this is about requests that were denied.
   bool tls_failed = false;       ///< Where we end TLS, a handshake did. `error` says why.
+  bool parent_failed = false;    ///< The parent proxy refused a flow, or failed. `error` says why.
+  std::string address_of;        ///< For a denied address: an allowed FTP server that has it.
 
   using Key = std::tuple<std::string, std::uint16_t, std::optional<policy::Transport>, std::string>;
   Key key() const { return {host, port, transport, request}; }

@@ -66,6 +66,7 @@ class Dial final : public Operation, FlowTable::Member {
     auto upstream =
         std::make_unique<Upstream>(context_, std::move(slot_), std::move(connection.socket), std::move(flow),
                                    event_for(permit_->verdict()), direct && gate_.is_private(address));
+    if (!connection.is_tunnel) upstream->requests_go_to = permit_->parent();
     std::exchange(done_, nullptr)({std::move(upstream)});
   }
 
@@ -93,6 +94,9 @@ class Dial final : public Operation, FlowTable::Member {
     record::Event event = event_for(refusal.verdict);
     if (refusal.verdict.allowed()) event.verdict = record::Event::Outcome::failed;
     event.error = refusal.error;
+    event.address_of = refusal.address_of;
+    event.by_parent = refusal.verdict.allowed() && permit_ && permit_->parent() != nullptr &&
+                      refusal.error_number != ECANCELED;
     context_.ledger.record_decision(std::move(event));
   }
 

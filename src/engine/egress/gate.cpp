@@ -63,7 +63,12 @@ void Gate::authorize(const DialRequest& request, Done done) {
 
 void Gate::proceed(const DialRequest& request, Done done) {
   Verdict verdict = judge_.admit(request.destination, grant_of(request));
-  if (!verdict.allowed()) return done(Refusal{std::move(verdict)});
+  if (!verdict.allowed()) {
+    const IpAddress* literal = request.pinned ? &*request.pinned : request.destination.host.address();
+    const auto named = literal != nullptr ? allowed_names_.find(*literal) : allowed_names_.end();
+    return done(Refusal{.verdict = std::move(verdict),
+                        .address_of = named != allowed_names_.end() ? named->second : ""});
+  }
   const auto look_up = [this, request, options = options_for(request.destination, verdict),
                         done = std::move(done)] {
     cache_.look_up(request.pinned ? Host(*request.pinned) : request.destination.host, options,
@@ -114,6 +119,11 @@ void Gate::conclude(const DialRequest& request, const Lookup& lookup, const Done
   if (resolved && screened.addresses[0].is_loopback()) parent = nullptr;
   if (!resolved && (parent == nullptr || !screened.verdict.by_rule)) {
     return done(Refusal{std::move(screened.verdict), EHOSTUNREACH, lookup.error});
+  }
+  // FTP's server tells the client its own address.
+  if (const std::string* name = destination.host.name(); name != nullptr && destination.port == 21) {
+    if (allowed_names_.size() > 1024) allowed_names_.clear();
+    for (const IpAddress address : screened.addresses) allowed_names_[address] = *name;
   }
   auto flow = policy::AllowedFlow::of(destination, screened, request.alias);
   if (judge_.has_request_rules(destination)) {

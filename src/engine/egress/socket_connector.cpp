@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 
 #include <list>
+#include <set>
 
 #include "parent_tunnel.hpp"
 #include "pvisor/base/error.hpp"
@@ -18,10 +19,22 @@ void set_tcp_options(int socket) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+using Destinations = std::set<std::string>;
+
+bool is_plain_http(const policy::Destination& destination) {
+  return destination.transport == policy::Transport::http || destination.port == 80 ||
+         destination.port == 8080;
+}
+
 class HappyEyeballs final : public Operation {
  public:
-  HappyEyeballs(Reactor& reactor, Permit permit, std::function<void(Connection)> done)
-      : reactor_(reactor), permit_(std::move(permit)), done_(std::move(done)), attempt_delay_(reactor) {
+  HappyEyeballs(Reactor& reactor, Permit permit, Destinations& without_tunnel,
+                std::function<void(Connection)> done)
+      : reactor_(reactor),
+        without_tunnel_(without_tunnel),
+        permit_(std::move(permit)),
+        done_(std::move(done)),
+        attempt_delay_(reactor) {
     start_next();
   }
 
@@ -57,9 +70,22 @@ class HappyEyeballs final : public Operation {
     Connection winner = std::move(*attempt);
     attempts_.clear();
     attempt_delay_.cancel();
-    if (permit_.parent() == nullptr) return std::exchange(done_, nullptr)(std::move(winner));
-    tunnel_ =
-        open_tunnel(reactor_, std::move(winner), *permit_.parent(), permit_.destination(), std::move(done_));
+    winner.is_tunnel =
+        permit_.parent() == nullptr || !without_tunnel_.contains(permit_.destination().to_string());
+    if (permit_.parent() == nullptr || !winner.is_tunnel)
+      return std::exchange(done_, nullptr)(std::move(winner));
+    tunnel_ = open_tunnel(reactor_, std::move(winner), permit_,
+                          [this](Connection tunnel) { on_tunnel(std::move(tunnel)); });
+  }
+
+  /// A tunnel comes first, since it also carries WebSocket and what is not HTTP at all.
+  void on_tunnel(Connection tunnel) {
+    if (tunnel.error_number != EACCES || !is_plain_http(permit_.destination()))
+      return std::exchange(done_, nullptr)(std::move(tunnel));
+    if (without_tunnel_.size() >= 4096) without_tunnel_.clear();
+    without_tunnel_.insert(permit_.destination().to_string());
+    next_ = 0;
+    start_next();
   }
 
   void note_failure(const Endpoint& endpoint, int error) {
@@ -72,6 +98,7 @@ class HappyEyeballs final : public Operation {
   }
 
   Reactor& reactor_;
+  Destinations& without_tunnel_;
   Permit permit_;
   std::function<void(Connection)> done_;
   std::size_t next_ = 0;
@@ -86,11 +113,12 @@ class SocketConnector : public Connector {
   explicit SocketConnector(Reactor& reactor) : reactor_(reactor) {}
 
   Pending connect(const Permit& permit, std::function<void(Connection)> done) override {
-    return std::make_unique<HappyEyeballs>(reactor_, permit, std::move(done));
+    return std::make_unique<HappyEyeballs>(reactor_, permit, without_tunnel_, std::move(done));
   }
 
  private:
   Reactor& reactor_;
+  Destinations without_tunnel_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "pvisor/engine/flow/relay.hpp"
 
+#include "absolute_requests.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/stream/socket_stream.hpp"
 
@@ -7,7 +8,10 @@ namespace pvisor::engine {
 
 UpstreamStream::UpstreamStream(FlowContext& context, std::unique_ptr<Upstream> socket)
     : upstream(socket.get()),
-      stream(std::make_unique<SocketStream>(context.reactor, context.budget, std::move(socket))) {}
+      stream(std::make_unique<SocketStream>(context.reactor, context.budget, std::move(socket))) {
+  if (upstream->requests_go_to != nullptr)
+    stream = as_absolute_requests(context, *upstream, std::move(stream));
+}
 
 Relay::Relay(FlowContext& context, Stream& client, UpstreamStream server, Names names, OnEnded on_ended)
     : Member(context.flows),

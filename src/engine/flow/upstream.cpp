@@ -73,14 +73,16 @@ bool Upstream::admit_claim(const Claim& claim) {
 
   const auto host = policy::Host::parse(claim.host);
   const std::size_t names_before = flow_.names.size();
-  const policy::Verdict verdict = context_.judge.admit_name_in_flow(flow_, host, claim.tunnel_port);
+  const auto port = host && claim.url_port ? context_.judge.port_behind_proxy(flow_, *host, *claim.url_port)
+                                           : claim.tunnel_port;
+  const policy::Verdict verdict = context_.judge.admit_name_in_flow(flow_, host, port);
   if (flow_.names.size() > names_before) context_.bandwidth.apply(flow_, sending_, receiving_);
   if (verdict.allowed()) return true;
   account_.note_mismatch();
   context_.ledger.record_decision(
       Event{.kind = Event::Kind::name,
             .host = host ? host->to_string() : std::string(claim.host.substr(0, 255)),
-            .port = claim.tunnel_port.value_or(flow_.destination.port),
+            .port = port.value_or(flow_.destination.port),
             .transport = policy::Transport::tcp_tunnel,
             .detail = "inside a flow to " + flow_.destination.to_string()}
           .with(verdict));

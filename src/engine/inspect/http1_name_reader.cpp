@@ -33,7 +33,11 @@ class Requests final : public HttpReader::Handler {
       if (field.name.size() != 4 || lowercase(field.name) != "host" || field.value.empty()) continue;
       const bool names_tunnel = tunnel && head.target.starts_with(field.value) &&
                                 (head.target == field.value || head.target[field.value.size()] == ':');
-      refused_ = refused_ || (!names_tunnel && !judge_authority(field.value, false, *judge_));
+      const std::size_t scheme_end =
+          head.target.starts_with('/') ? std::string::npos : head.target.find("://");
+      const bool names_url = scheme_end != std::string::npos &&
+                             head.target.substr(scheme_end + 3).starts_with(field.value + '/');
+      refused_ = refused_ || (!names_tunnel && !names_url && !judge_authority(field.value, false, *judge_));
     }
     has_met_nameless |= head.field("Host").value_or("").empty();
     tracking = tracking && expectations_.size() < most_unanswered;

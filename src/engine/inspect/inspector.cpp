@@ -25,7 +25,12 @@ bool judge_target(std::string_view target, const ClaimJudge& judge) {
   if (scheme_end == std::string_view::npos || target.substr(scheme_end, 3) != "://") return false;
   // No user information is skipped: servers disagree on where it ends, so an "@" makes the name invalid.
   const std::string_view rest = target.substr(scheme_end + 3);
-  return judge_authority(rest.substr(0, rest.find('/')), false, judge);
+  const std::string scheme = lowercase(target.substr(0, scheme_end));
+  return judge_authority(rest.substr(0, rest.find('/')), true, [&](const Claim& claim) {
+    const std::uint16_t usual_port = scheme == "https" ? 443 : 80;
+    return judge({.host = claim.host,
+                  .url_port = claim.tunnel_port.value_or(0) != 0 ? *claim.tunnel_port : usual_port});
+  });
 }
 
 Inspector::Inspector(ClaimJudge judge) : judge_(std::move(judge)), name_reader_(make_sniffer()) {}

@@ -31,6 +31,7 @@ std::optional<Remedy> remedy_for(const record::TargetStats& target) {
     return is_narrow_socket(target.host) ? std::optional(Remedy{"allow-unix", target.host}) : std::nullopt;
   const auto host = policy::Host::parse(target.host);
   if (!host || target.denied_by_layer || target.denied_for(Reason::explicit_deny)) return std::nullopt;
+  if (!target.address_of.empty()) return Remedy{"dns", "real"};
   if (!target.request.empty()) {
     const bool can_be_typed = target.request.find('*') == std::string::npos && target.error.empty();
     return target.denied_for(Reason::request_not_allowed) && can_be_typed
@@ -67,7 +68,8 @@ std::vector<const record::TargetStats*> denied_targets(const record::Metrics& me
 void summarize_denials(const record::RunRecord& record) {
   constexpr std::size_t most_shown = 8;
   for (const auto& [key, target] : record.network_interception_metrics.targets) {
-    if (target.tls_failed) tell_user(fmt::format("{}: {}", target.to_string(), target.error));
+    if (target.tls_failed || target.parent_failed)
+      tell_user(fmt::format("{}: {}", target.to_string(), target.error));
   }
   const auto denied = denied_targets(record.network_interception_metrics);
   if (denied.empty()) return;
@@ -77,6 +79,7 @@ void summarize_denials(const record::RunRecord& record) {
     table.push_back({"", target->to_string(), fmt::format("{}x", target->denied), reasons_of(*target)});
     if (const auto remedy = remedy_for(*target); remedy && !contains(flags, remedy->to_flag()))
       flags.push_back(remedy->to_flag());
+    if (!target->address_of.empty()) table.back().back() += "; an address of " + target->address_of;
     if (!target->error.empty()) table.back().back() += "; " + target->error;
     if (target->denied_for(Reason::flow_limit)) table.back().back() += "; raise --max-flows";
     if (target->denied_for(Reason::dns_limit)) table.back().back() += "; raise --max-dns-names";

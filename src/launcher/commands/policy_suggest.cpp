@@ -69,7 +69,7 @@ std::string denied_in(const record::Metrics& metrics) {
   for (const record::TargetStats* target : denied_targets(metrics)) {
     const auto remedy = remedy_for(*target);
     const std::string place =
-        remedy
+        remedy && remedy->flag != "dns"
             ? fmt::format("; for {}", remedy->flag == "allow"
                                           ? "allow"
                                           : (remedy->flag == "allow-unix" ? "allow_unix" : "allow_private"))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <variant>
@@ -17,6 +18,7 @@ struct Refusal {
   policy::Verdict verdict;
   int error_number = 0;
   std::string error;
+  std::string address_of;  ///< For an address: an allowed name that has it.
 };
 
 struct DialRequest {
@@ -88,6 +90,7 @@ class Gate {
   LocalSubnets local_;
   Asker asker_;
   std::set<std::pair<std::string, std::uint16_t>> ruled_addresses_;
+  std::map<IpAddress, std::string> allowed_names_;
   std::unique_ptr<Resolver> resolver_;
   CachingResolver cache_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pvisor/control/parent_proxy.hpp"
 #include "pvisor/engine/flow/context.hpp"
 #include "pvisor/engine/inspect/inspector.hpp"
 #include "pvisor/stream/socket.hpp"
@@ -36,6 +37,10 @@ class Upstream final : public Socket, FlowTable::Member {
   /// Records that the flow was cut for naming no host, or another than the one that was dialled.
   void refuse_name(std::string_view named, std::string detail);
   void note_error(std::string error) { account_.set_error(std::move(error)); }
+  void note_parent_failure(std::string error) { account_.note_parent_failure(std::move(error)); }
+
+  /// Set if the socket leads to a parent proxy and through no tunnel.
+  const control::ParentProxy* requests_go_to = nullptr;
 
  private:
   void on_policy_change() override;

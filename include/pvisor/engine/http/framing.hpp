@@ -1,16 +1,10 @@
 #pragma once
 
 #include "pvisor/engine/http/handler.hpp"
+#include "pvisor/engine/message/http_writer.hpp"
 
-/// How a message is written out again. We always frame it ourselves, so no two parsers can disagree about it.
+/// Our own replies, and the fields that have a say in whether a request is refused.
 namespace pvisor::engine {
-
-/// Removes the fields that concern one connection only, those named in Connection among them, and writes the
-/// framing and connection fields that `head` calls for.
-void renew_hop_fields(HttpHead& head);
-
-void append_body(ByteQueue& to, std::string_view piece, bool chunked);
-void append_end(ByteQueue& to, bool chunked);
 
 std::string serialize(const HttpReply& reply);
 /// In lower case, and with hyphens for the underscores and dots that some servers take for them.

@@ -16,6 +16,8 @@ struct Claim {
   std::string_view host;
   /// Set only where the client asks a proxy for a tunnel to that port.
   std::optional<std::uint16_t> tunnel_port;
+  /// Set where the name is in an absolute URL, as a proxy is sent. It is the port that the URL means.
+  std::optional<std::uint16_t> url_port;
 };
 
 /// Whether the flow may go on.
