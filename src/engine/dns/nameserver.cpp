@@ -24,15 +24,16 @@ Event lookup_event(const std::string& name, DnsType type, const policy::Verdict&
 
 }  // namespace
 
-Nameserver::Nameserver(Gate& gate, const policy::Judge& judge, record::Ledger& ledger, const Limits& limits,
-                       control::DnsAnswers answers)
+Nameserver::Nameserver(Reactor& reactor, Gate& gate, const policy::Judge& judge, record::Ledger& ledger,
+                       const Limits& limits, control::DnsAnswers answers)
     : gate_(gate),
       judge_(judge),
       ledger_(ledger),
       limits_(limits),
       answers_(answers),
       table_(limits.dns_names),
-      real_addresses_(16 * limits.dns_names) {}
+      real_addresses_(16 * limits.dns_names),
+      settle_(reactor) {}
 
 bool Nameserver::answer(Bytes message, bool over_udp, Reply reply) {
   const auto query = parse_dns_query(message);
@@ -53,6 +54,8 @@ void Nameserver::answer(const DnsQuery& query, const Respond& respond) {
   }
   // This is the guest's search domain where it must have one, and says nothing about the workload.
   if (query.name.ends_with(".pvisor.invalid")) return respond({DnsCode::no_such_name});
+
+  std::erase_if(held_denials_, [&](const Event& held) { return is_search_variant(held.host, query.name); });
 
   const bool wants_address = query.type == DnsType::a;
   const auto name = query.name.ends_with('.') ? std::nullopt : Host::parse(query.name);
@@ -113,7 +116,7 @@ DnsAnswer Nameserver::address_answer(const Host& name, const Gate::NameDecision&
   }
 
   // A true address is of use only where the guest's packets to it reach us, and can't be taken for synthetic.
-  DnsAnswer answer;
+  DnsAnswer answer{.canonical_name = decision.lookup.canonical_name};
   for (const IpAddress address :
        answers_ == control::DnsAnswers::real ? decision.lookup.addresses : std::vector<IpAddress>()) {
     const bool routable = address.is_v4() && !address.is_loopback() &&
@@ -130,9 +133,43 @@ DnsAnswer Nameserver::address_answer(const Host& name, const Gate::NameDecision&
 }
 
 DnsAnswer Nameserver::deny(const std::string& name, DnsType type, const policy::Verdict& verdict) {
-  if (!repeats_denial(name, type)) ledger_.record_decision(lookup_event(name, type, verdict));
+  if (!repeats_denial(name, type) && !was_search_variant(name)) {
+    record_denial(lookup_event(name, type, verdict));
+  }
   // Not REFUSED, which would end a resolver's search list.
   return {verdict.denial == Reason::dns_limit ? DnsCode::server_failure : DnsCode::no_such_name};
+}
+
+/// A search variant comes just before or after the name that it was made from, which has a decision of its
+/// own.
+void Nameserver::record_denial(Event event) {
+  if (std::ranges::none_of(search_,
+                           [&](const std::string& domain) { return event.host.ends_with('.' + domain); }))
+    return ledger_.record_decision(std::move(event));
+  held_denials_.push_back(std::move(event));
+  if (held_denials_.size() >= limits_.pending_queries) return settle_denials();
+  if (!settle_.running()) settle_.start(std::chrono::milliseconds(500), [this] { settle_denials(); });
+}
+
+void Nameserver::settle_denials() {
+  settle_.cancel();
+  for (Event& event : std::exchange(held_denials_, {})) ledger_.record_decision(std::move(event));
+}
+
+bool Nameserver::is_search_variant(const std::string& name, const std::string& base) const {
+  return name.starts_with(base + '.') && contains(search_, name.substr(base.size() + 1));
+}
+
+bool Nameserver::was_search_variant(const std::string& name) const {
+  return std::ranges::any_of(search_, [&](const std::string& domain) {
+    if (!name.ends_with('.' + domain)) return false;
+    const std::string base = name.substr(0, name.size() - domain.size() - 1);
+    const auto host = Host::parse(base);
+    const auto denied = denied_lookups_.find(base);
+    return (denied != denied_lookups_.end() &&
+            Clock::now() - denied->second.time < std::chrono::seconds(2)) ||
+           (host && judge_.admit_lookup(*host).allowed());
+  });
 }
 
 /// A client that wants to connect asks for A, AAAA and perhaps HTTPS together. That is one denial.
@@ -162,7 +199,9 @@ void Nameserver::forward(const Host& name, DnsType type, const Respond& respond)
   });
 }
 
-void Nameserver::set_hosts_file(std::string_view content) {
+void Nameserver::set_hosts_file(std::string_view content, bool shares) {
+  loopback_aliases_ = control::allowed_loopback_aliases(content, judge_);
+  if (!shares) return;
   hosts_file_ = RealAddressMap();
   const auto entries = control::parse_hosts_file(content);
   for (auto entry = entries.rbegin(); entry != entries.rend();
@@ -186,7 +225,7 @@ DialRequest Nameserver::interpret(const Endpoint& endpoint, policy::Transport tr
   // The guest's loopback is its own, so the router's address stands in for the host's where a rule names
   // that.
   if (auto loopback = endpoint.address == guest_network::router
-                          ? judge_.host_loopback(endpoint.port, transport)
+                          ? judge_.host_loopback(endpoint.port, transport, loopback_aliases_)
                           : std::nullopt)
     return {.destination = std::move(*loopback), .alias = endpoint.address};
 

@@ -63,6 +63,10 @@ ByteString build_dns_reply(const DnsQuery& query, const DnsAnswer& answer, bool 
   constexpr std::size_t edns_record_size = 11;
   std::size_t size = NS_HFIXEDSZ + query.question.size() + (query.edns_size ? edns_record_size : 0);
   for (const DnsRecord& record : answer.records) size += record_header_size + record.data.size();
+  const ByteString alias = answer.canonical_name.empty() || answer.canonical_name == query.name
+                               ? ByteString()
+                               : encode_dns_name(answer.canonical_name);
+  if (!alias.empty()) size += record_header_size + alias.size();
   const std::size_t udp_limit = std::min(query.edns_size.value_or(NS_PACKETSZ), offered_edns_size);
   const bool truncated = size > (over_udp ? udp_limit : NS_MAXMSG);
   const auto records = truncated ? std::span<const DnsRecord>() : std::span(answer.records);
@@ -71,20 +75,31 @@ ByteString build_dns_reply(const DnsQuery& query, const DnsAnswer& answer, bool 
   Writer reply;
   reply.u16(query.id).u16(reply_with_recursion_available | (truncated ? 0x0200U : 0) |
                           (query.recursion_desired ? 0x0100U : 0) | static_cast<unsigned>(answer.code));
-  reply.u16(1).u16(records.size()).u16(0).u16(query.edns_size ? 1 : 0).bytes(query.question);
+  const bool has_alias = !alias.empty() && !records.empty();
+  reply.u16(1)
+      .u16(records.size() + (has_alias ? 1 : 0))
+      .u16(0)
+      .u16(query.edns_size ? 1 : 0)
+      .bytes(query.question);
+  constexpr std::size_t pointer = 0xc000;
+  std::size_t owner = pointer | NS_HFIXEDSZ;
+  if (has_alias) {
+    reply.u16(owner).u16(ns_t_cname).u16(ns_c_in).u32(records[0].ttl).u16(alias.size());
+    owner = pointer | reply.size();
+    reply.bytes(alias);
+  }
   for (const DnsRecord& record : records) {
-    constexpr unsigned name_in_question = 0xc000 | NS_HFIXEDSZ;
-    reply.u16(name_in_question).u16(static_cast<std::uint16_t>(query.type)).u16(ns_c_in).u32(record.ttl);
+    reply.u16(owner).u16(static_cast<std::uint16_t>(query.type)).u16(ns_c_in).u32(record.ttl);
     reply.u16(record.data.size()).bytes(record.data);
   }
   if (query.edns_size) reply.u8(0).u16(ns_t_opt).u16(offered_edns_size).zeros(6);
   return reply.take();
 }
 
-std::optional<std::vector<DnsRecord>> parse_dns_records(Bytes reply, DnsType type) {
+std::optional<DnsAnswer> parse_dns_answer(Bytes reply, DnsType type) {
   ns_msg message{};
   if (!open_message(reply, message)) return std::nullopt;
-  std::vector<DnsRecord> records;
+  DnsAnswer answer;
   std::uint32_t ttl = 86400;
   for (int i = 0; i < ns_msg_count(message, ns_s_an); ++i) {
     ns_rr record{};
@@ -93,9 +108,10 @@ std::optional<std::vector<DnsRecord>> parse_dns_records(Bytes reply, DnsType typ
     if (record.type != static_cast<std::uint16_t>(type) || record.rr_class != ns_c_in) continue;
     auto data = uncompressed_data(message, record);
     if (!data) return std::nullopt;
-    records.push_back({ttl, std::move(*data)});
+    answer.canonical_name = lowercase(record.name);
+    answer.records.push_back({ttl, std::move(*data)});
   }
-  return records;
+  return answer;
 }
 
 ByteString encode_dns_name(const std::string& name) {

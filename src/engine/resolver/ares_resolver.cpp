@@ -14,9 +14,9 @@ Resolver::Result to_result(int status, Bytes reply, DnsType type) {
   if (status == ARES_ENOTFOUND) return {{DnsCode::no_such_name}};
   if (status == ARES_ENODATA) return {};
   if (status != ARES_SUCCESS) return {{DnsCode::server_failure}, ares_strerror(status)};
-  auto records = parse_dns_records(reply, type);
-  if (!records) return {{DnsCode::server_failure}, ares_strerror(ARES_EBADRESP)};
-  return {{DnsCode::ok, std::move(*records)}};
+  auto answer = parse_dns_answer(reply, type);
+  if (!answer) return {{DnsCode::server_failure}, ares_strerror(ARES_EBADRESP)};
+  return {std::move(*answer)};
 }
 
 class AresResolver : public Resolver {

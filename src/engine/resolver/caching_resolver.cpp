@@ -46,6 +46,7 @@ class CachingResolver::Search {
       if (address && family.size() < most_per_family) family.push_back(*address);
       ttl_ = std::min<Duration>(ttl_, std::chrono::seconds(record.ttl));
     }
+    if (!result.answer.records.empty()) canonical_name_ = result.answer.canonical_name;
     const bool found = !v4_.empty() || !v6_.empty();
     if (--unanswered_ == 0) return found ? succeed() : ask_next();
     // Some networks never answer AAAA. The guest has no such excuse for losing A, so that is waited for.
@@ -53,7 +54,7 @@ class CachingResolver::Search {
   }
 
   void succeed() {
-    Lookup lookup{Lookup::Status::found};
+    Lookup lookup{.status = Lookup::Status::found, .canonical_name = canonical_name_};
     for (std::size_t i = 0; i < std::max(v4_.size(), v6_.size()); ++i) {
       if (i < v4_.size()) lookup.addresses.push_back(v4_[i]);
       if (i < v6_.size()) lookup.addresses.push_back(v6_[i]);
@@ -74,6 +75,7 @@ class CachingResolver::Search {
   std::vector<IpAddress> v6_;
   Duration ttl_ = Duration::max();
   std::string error_;
+  std::string canonical_name_;
   Timer grace_;
   Lifetime lifetime_;
 };
@@ -120,7 +122,9 @@ void CachingResolver::look_up(const policy::Host& name, const Options& options, 
   }
   if (is_new) {
     Strings candidates;
-    for (const std::string& domain : contains(text, '.') ? Strings() : settings_.search) {
+    for (const std::string& domain : static_cast<unsigned>(std::ranges::count(text, '.')) >= settings_.ndots
+                                         ? Strings()
+                                         : settings_.search) {
       const auto longer = policy::Host::parse(std::string(text).append(".").append(domain));
       if (longer && longer->name() != nullptr && options.may_ask(*longer))
         candidates.push_back(*longer->name());

@@ -27,7 +27,8 @@ std::string zone_of(const void* address) {
 control::ResolverSettings read_resolver_settings() {
   struct __res_state state {};
   check(res_ninit(&state), "read /etc/resolv.conf");
-  control::ResolverSettings settings{.timeout_seconds = std::max(state.retrans, 1), .attempts = state.retry};
+  control::ResolverSettings settings{
+      .ndots = state.ndots, .timeout_seconds = std::max(state.retrans, 1), .attempts = state.retry};
   for (int i = 0; i < state.nscount; ++i) {
     // glibc keeps an IPv6 server in the second list, and leaves a blank in the first.
     const void* address = &state.nsaddr_list[i];
@@ -37,7 +38,8 @@ control::ResolverSettings read_resolver_settings() {
       settings.servers.push_back(server->address.to_string() + zone_of(address));
     }
   }
-  for (char** domain = state.dnsrch; *domain != nullptr; ++domain) settings.search.emplace_back(*domain);
+  for (char** domain = state.dnsrch; *domain != nullptr; ++domain)
+    settings.search.push_back(join(split(lowercase(*domain), "."), "."));
   res_nclose(&state);
   return settings;
 }

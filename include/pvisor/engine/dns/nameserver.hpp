@@ -14,15 +14,19 @@ class Nameserver {
  public:
   using Reply = std::function<void(Bytes)>;
 
-  Nameserver(Gate& gate, const policy::Judge& judge, record::Ledger& ledger, const Limits& limits,
-             control::DnsAnswers answers);
+  Nameserver(Reactor& reactor, Gate& gate, const policy::Judge& judge, record::Ledger& ledger,
+             const Limits& limits, control::DnsAnswers answers);
 
   /// Replies at once or later. False, and no reply, if `message` is not a query.
   bool answer(Bytes message, bool over_udp, Reply reply);
 
   const policy::Host* name_at(IpAddress synthetic) const { return table_.find(synthetic); }
-  /// For a guest that reads the host's /etc/hosts itself, and then connects to a true address.
-  void set_hosts_file(std::string_view content);
+  /// A guest that `shares` the host's file connects to the true addresses in it.
+  void set_hosts_file(std::string_view content, bool shares);
+  /// For a guest that reads the host's resolv.conf, and so tries each name in these domains too.
+  void set_search_list(Strings domains) { search_ = std::move(domains); }
+  /// Records the denials that were held back to see whether they were such tries.
+  void settle_denials();
   /// What the guest means by an address.
   DialRequest interpret(const Endpoint& endpoint, policy::Transport transport);
 
@@ -35,6 +39,9 @@ class Nameserver {
   void answer_address(const policy::Host& name, const Respond& respond);
   DnsAnswer address_answer(const policy::Host& name, const Gate::NameDecision& decision);
   DnsAnswer deny(const std::string& name, DnsType type, const policy::Verdict& verdict);
+  void record_denial(record::Event event);
+  bool is_search_variant(const std::string& name, const std::string& base) const;
+  bool was_search_variant(const std::string& name) const;
   bool repeats_denial(const std::string& name, DnsType type);
   void forward(const policy::Host& name, DnsType type, const Respond& respond);
 
@@ -53,6 +60,10 @@ class Nameserver {
   RealAddressMap real_addresses_;
   RealAddressMap hosts_file_;
   std::unordered_map<std::string, DeniedLookup> denied_lookups_;
+  std::vector<policy::Host> loopback_aliases_;
+  Strings search_;
+  std::vector<record::Event> held_denials_;
+  Timer settle_;
   std::size_t forwarded_ = 0;
   std::size_t unasked_names_ = 0;
 };

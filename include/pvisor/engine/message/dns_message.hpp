@@ -34,13 +34,15 @@ struct DnsRecord {
 struct DnsAnswer {
   DnsCode code = DnsCode::ok;
   std::vector<DnsRecord> records;
+  /// Whose records they are. In a reply of ours, empty stands for the name that was asked for.
+  std::string canonical_name;
 };
 
 std::optional<DnsQuery> parse_dns_query(Bytes message);
 /// Over UDP, a reply that doesn't fit has no records and says that it was truncated.
 ByteString build_dns_reply(const DnsQuery& query, const DnsAnswer& answer, bool over_udp);
 /// The records of one type in a server's reply. A TTL is no longer than that of any alias before it.
-std::optional<std::vector<DnsRecord>> parse_dns_records(Bytes reply, DnsType type);
+std::optional<DnsAnswer> parse_dns_answer(Bytes reply, DnsType type);
 
 ByteString encode_dns_name(const std::string& name);
 /// The address in a name under in-addr.arpa.

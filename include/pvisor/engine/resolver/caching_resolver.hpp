@@ -17,6 +17,7 @@ struct Lookup {
   /// IPv4 and IPv6 by turns, as they should be tried.
   std::vector<IpAddress> addresses;
   std::string error;
+  std::string canonical_name;  ///< Where a search list and any aliases led, if DNS was asked.
 };
 
 /// Finds a name's addresses as the caller's host would, and keeps them for their TTL.
