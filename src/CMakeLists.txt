@@ -34,7 +34,7 @@ pvisor_folder(engine/message pvisor_base resolv)
 pvisor_folder(engine/inspect pvisor_engine/message PkgConfig::nghttp2)
 pvisor_folder(engine/resolver pvisor_control pvisor_engine/message PkgConfig::cares)
 pvisor_folder(engine/tls pvisor_policy pvisor_stream OpenSSL::SSL)
-pvisor_folder(engine/flow pvisor_record pvisor_stream pvisor_engine/inspect)
+pvisor_folder(engine/flow pvisor_control pvisor_stream pvisor_url pvisor_engine/inspect)
 pvisor_folder(engine/egress pvisor_engine/flow pvisor_engine/resolver)
 pvisor_folder(engine/dns pvisor_engine/egress)
 pvisor_folder(engine/dispatch pvisor_engine/dns)
@@ -50,13 +50,13 @@ pvisor_folder(engine/daemon pvisor_engine/gateway pvisor_engine/proxy pvisor_eng
 
 # The sandbox.
 pvisor_folder(sandbox/files pvisor_control pvisor_tree)
-pvisor_folder(sandbox/network pvisor_stream)
-pvisor_folder(sandbox/supervisor pvisor_event)
+pvisor_folder(sandbox/network pvisor_control pvisor_stream)
+pvisor_folder(sandbox/supervisor pvisor_control)
 pvisor_folder(sandbox/file_calls pvisor_control pvisor_tree pvisor_sandbox/supervisor)
 pvisor_folder(sandbox/confine pvisor_lockdown pvisor_sandbox/file_calls)
 pvisor_folder(sandbox/broker pvisor_control pvisor_sandbox/supervisor)
 pvisor_folder(sandbox/vm_init pvisor_sandbox/files pvisor_sandbox/network)
-pvisor_folder(sandbox/vm pvisor_sandbox/vm_init)
+pvisor_folder(sandbox/vm pvisor_lockdown pvisor_sandbox/vm_init)
 pvisor_folder(sandbox/init pvisor_sandbox/broker pvisor_sandbox/confine pvisor_sandbox/vm)
 
 # The launcher.

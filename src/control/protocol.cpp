@@ -10,11 +10,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, flows, dns_names, buffer_bytes)
 }
 
 namespace pvisor::control {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResolverSettings, servers, search, timeout_seconds, attempts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResolverSettings, servers, search, ndots, timeout_seconds, attempts)
 }
 
 namespace pvisor::control {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParentProxy, host, port, authorization)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParentProxy, host, port, kind, credentials)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParentProxies, http, https, bypass)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelRoute, models, provider, upstream, allow_private_ips, origin, api_key)
 }  // namespace pvisor::control

@@ -16,4 +16,15 @@ std::vector<std::pair<std::string, IpAddress>> parse_hosts_file(std::string_view
   return entries;
 }
 
+std::vector<policy::Host> allowed_loopback_aliases(std::string_view content, const policy::Judge& judge) {
+  std::vector<policy::Host> aliases;
+  for (const auto& [name, address] : parse_hosts_file(content)) {
+    const auto host = address == loopback_v4 ? policy::Host::parse(name) : std::nullopt;
+    if (!host || host->is_localhost()) continue;
+    if (const policy::Verdict verdict = judge.admit_lookup(*host); verdict.allowed() && verdict.by_rule)
+      aliases.push_back(*host);
+  }
+  return aliases;
+}
+
 }  // namespace pvisor::control

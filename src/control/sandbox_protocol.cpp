@@ -8,12 +8,13 @@ namespace pvisor::control {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Overlay, root, is_copied, upper, work, caches)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FilePlan, rules, overlays, replaced, masked, pinned, covered_files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Inheritance, blocked_signals, descriptors, owns_terminal)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostPorts, tcp, udp)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VmSpec, qemu, virtiofsd, most_inodes, has_kvm, memory_mib, cpus, mtu,
                                    rootfs, shared, files, has_terminal, published_ports, as_root, unreadable,
                                    modules)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SandboxSpec, isolation, command, environment, workspace, inheritance,
-                                   tun_mtu, files, vm, host_ports, allowed_sockets, nameservers,
-                                   reports_listeners, clean_up)
+                                   tun_mtu, files, vm, host_ports, allowed_sockets, reports_listeners,
+                                   clean_up)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileCover, path, source)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TunRequest, process, mtu)
 

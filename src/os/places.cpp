@@ -43,6 +43,15 @@ std::string hostname() {
   return name.data();
 }
 
+Path current() {
+  std::error_code error;
+  Path folder = std::filesystem::current_path(error);
+  if (!error) return folder;
+  throw failure("the current directory {}",
+                error.value() == ENOENT ? "has been removed" : "cannot be found: " + error.message())
+      .with_remedy("change to another");
+}
+
 Path home() {
   if (const auto chosen = absolute_variable("HOME")) return *chosen;
   if (const passwd* user = getpwuid(getuid())) return user->pw_dir;

@@ -130,19 +130,22 @@ bool Judge::admits_search_name(const Host& name) const {
          std::ranges::none_of(request_rules_, [&](const Rule* rule) { return rule->host.matches(name); });
 }
 
-std::optional<Destination> Judge::host_loopback(std::uint16_t port, Transport transport) const {
-  for (Host host : {Host::localhost(), Host(loopback_v4), Host(loopback_v6())}) {
+std::optional<Destination> Judge::host_loopback(std::uint16_t port, Transport transport,
+                                                std::span<const Host> aliases) const {
+  std::vector<Host> hosts{Host::localhost(), Host(loopback_v4), Host(loopback_v6())};
+  hosts.insert(hosts.end(), aliases.begin(), aliases.end());
+  for (Host& host : hosts) {
     const Destination destination{std::move(host), port, transport};
     if (layers_[0].admit(destination).by_rule) return destination;
   }
   return std::nullopt;
 }
 
-std::vector<std::uint16_t> Judge::host_loopback_ports() const {
+std::set<std::uint16_t> Judge::host_loopback_ports(Transport transport, std::span<const Host> aliases) const {
   std::set<std::uint16_t> ports{0};  // No rule names port 0, so only one for every port admits it.
   for (const Rule& rule : policy_.run.allow) ports.insert(rule.ports.begin(), rule.ports.end());
-  std::erase_if(ports, [this](std::uint16_t port) { return !host_loopback(port, Transport::tcp_tunnel); });
-  return {ports.begin(), ports.end()};
+  std::erase_if(ports, [&](std::uint16_t port) { return !host_loopback(port, transport, aliases); });
+  return ports;
 }
 
 Verdict Judge::admit(const Destination& destination, const Rule* grant) const {
@@ -207,6 +210,16 @@ Verdict Judge::admit_name_in_flow(AllowedFlow& flow, const std::optional<Host>& 
   flow.has_unknown_names |= flow.names.size() == most_names;
   if (flow.names.size() < most_names) flow.names.push_back(named);
   return {};
+}
+
+std::optional<std::uint16_t> Judge::port_behind_proxy(const AllowedFlow& flow, const Host& host,
+                                                      std::uint16_t url_port) const {
+  const Destination here{host, flow.destination.port};
+  const auto denial = admit(here).denial;
+  const bool is_elsewhere = host.name() != nullptr && !has_request_rules(here) &&
+                            !is_same_server(flow, host) &&
+                            (denial == Reason::port_not_allowed || denial == Reason::not_in_allowlist);
+  return is_elsewhere || explicit_denial({host, url_port}) ? std::optional(url_port) : std::nullopt;
 }
 
 Screening Judge::reconsider(const AllowedFlow& flow) const {

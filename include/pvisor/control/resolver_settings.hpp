@@ -5,6 +5,7 @@
 
 #include "pvisor/base/address.hpp"
 #include "pvisor/base/text.hpp"
+#include "pvisor/policy/judge.hpp"
 
 namespace pvisor::control {
 
@@ -16,6 +17,7 @@ constexpr auto names_of(DnsAnswers /*tag*/) { return spellings("synthetic", "rea
 struct ResolverSettings {
   Strings servers;  ///< Addresses. A link-local one has its interface, as in fe80::1%eth0.
   Strings search;
+  unsigned ndots = 1;  ///< A name with fewer dots is tried in the search list first.
   int timeout_seconds = 5;
   int attempts = 2;
 
@@ -24,5 +26,7 @@ struct ResolverSettings {
 
 /// The addresses of each name in an /etc/hosts, in the order written. Names are in lower case.
 std::vector<std::pair<std::string, IpAddress>> parse_hosts_file(std::string_view content);
+/// The names of 127.0.0.1 in it that a rule allows.
+std::vector<policy::Host> allowed_loopback_aliases(std::string_view content, const policy::Judge& judge);
 
 }  // namespace pvisor::control

@@ -5,6 +5,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/text.hpp"
 #include "pvisor/control/file_plan.hpp"
+#include "pvisor/control/host_ports.hpp"
 
 /// What the launcher and the sandbox's init say to each other, over one Channel. The sandbox ends with it.
 namespace pvisor::control {
@@ -33,9 +34,10 @@ enum class SandboxKind : std::uint8_t {
   socket_allowed,
   socket_denied,
   listening,
-  undelivered,  ///< How many published connections were reset.
-  lapsed,       ///< A path whose protection was lost for a moment.
-  may_uncover,  ///< One of the covered files, which the workload wants to remove or replace.
+  loopback_refused,  ///< A port on which the workload found no server of its own.
+  undelivered,       ///< How many published connections were reset.
+  lapsed,            ///< A path whose protection was lost for a moment.
+  may_uncover,       ///< One of the covered files, which the workload wants to remove or replace.
 };
 
 /// What stands between a workload and the host.
@@ -52,9 +54,6 @@ struct Inheritance {
   /// The workload can have the terminal to itself, as a shell would give it.
   bool owns_terminal = false;
 };
-
-/// The ports on which a rule names the host's loopback. Port 0 stands for all.
-using HostPorts = std::vector<std::uint16_t>;
 
 struct VmSpec {
   Path qemu;
@@ -95,7 +94,6 @@ struct SandboxSpec {
   FilePlan files;
   HostPorts host_ports;
   std::vector<Path> allowed_sockets;
-  Strings nameservers;
   bool reports_listeners = false;
 
   /// A command to run at the end, even if the launcher was killed.

@@ -16,6 +16,7 @@ std::vector<std::string> environment();
 
 std::string hostname();
 
+Path current();  ///< Throws an error for the user if it has been removed.
 Path home();
 Path user_config();  ///< $XDG_CONFIG_HOME itself.
 Path runs();         ///< A folder for each run's record.

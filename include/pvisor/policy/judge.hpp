@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 
 #include "pvisor/base/reason.hpp"
@@ -84,6 +85,10 @@ class Judge {
   /// not be read. `tunnel_port` is set where the client asks a proxy for a tunnel.
   Verdict admit_name_in_flow(AllowedFlow& flow, const std::optional<Host>& host,
                              std::optional<std::uint16_t> tunnel_port = std::nullopt) const;
+  /// An absolute URL is served by the server itself or, if that is a proxy, at the URL's port. This is the
+  /// port at which to judge it as a tunnel, if any.
+  std::optional<std::uint16_t> port_behind_proxy(const AllowedFlow& flow, const Host& host,
+                                                 std::uint16_t url_port) const;
   /// Whether pvisor reads the requests in a flow to it, and ends its TLS to do so.
   bool terminates(const Destination& destination) const;
   bool has_request_rules(const Destination& destination) const;
@@ -99,9 +104,10 @@ class Judge {
 
   /// The host's loopback on this port, if a rule names it as localhost or by address. No mode is enough: the
   /// guest has a loopback of its own, and only a rule says that it means the other one.
-  std::optional<Destination> host_loopback(std::uint16_t port, Transport transport) const;
+  std::optional<Destination> host_loopback(std::uint16_t port, Transport transport,
+                                           std::span<const Host> aliases = {}) const;
   /// The TCP ports for which that holds. Port 0 stands for all.
-  std::vector<std::uint16_t> host_loopback_ports() const;
+  std::set<std::uint16_t> host_loopback_ports(Transport transport, std::span<const Host> aliases) const;
 
  private:
   struct IndexedLayer {

@@ -1,52 +1,18 @@
 #include "broker_port.hpp"
 
-#include <poll.h>
-
 #include "pvisor/control/broker_protocol.hpp"
 
 namespace pvisor::engine {
-namespace {
 
 using control::BrokerBody;
 using control::BrokerKind;
-
-/// Answers DNS on one end of a packet pair. Whatever else the workload sends there goes nowhere.
-class PairResolver final : public Operation {
- public:
-  PairResolver(FlowContext& context, Nameserver& nameserver, Fd socket, Callback leave)
-      : socket_(context.reactor, std::move(socket)) {
-    socket_.whenever_readable([this, &context, &nameserver, leave = std::move(leave)] {
-      std::array<std::uint8_t, 2048> query{};
-      const ssize_t size = recv(socket_.fd(), query.data(), query.size(), MSG_DONTWAIT);
-      if (size < 0 && errno == EAGAIN) return;
-      if (size <= 0) {
-        socket_ = {};
-        return leave();
-      }
-      const auto reply = [this](Bytes answer) {
-        send(socket_.fd(), answer.data(), answer.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-      };
-      if (!nameserver.answer(Bytes(query).first(static_cast<std::size_t>(size)), true,
-                             lifetime_.guard(reply))) {
-        ++context.ledger.counters().unsupported_packets;
-      }
-    });
-  }
-
- private:
-  Watch socket_;
-  Lifetime lifetime_;
-};
-
-}  // namespace
 
 BrokerPort::BrokerPort(FlowContext& context, Dispatcher& dispatcher, Nameserver& nameserver, Fd channel)
     : context_(context),
       dispatcher_(dispatcher),
       nameserver_(nameserver),
       channel_(context.reactor, std::move(channel)),
-      clients_(context),
-      resolvers_(context.reactor) {
+      clients_(context) {
   channel_.listen([this](Message message) { on_message(std::move(message)); }, [this] { waiting_.clear(); });
 }
 
@@ -63,19 +29,52 @@ void BrokerPort::on_message(Message message) {
     if (!opening_) return;
     waiting_[body.id].connecting = dispatcher_.connect(
         body.endpoint, [this, id = body.id](Backend backend) { on_backend(id, std::move(backend)); });
-  } else if (kind == BrokerKind::refused_udp) {
-    dispatcher_.note_refused_udp(body.endpoint);
-  } else if (kind == BrokerKind::dns) {
-    if (message.descriptors.empty() || resolvers_.size() >= 2 * context_.limits.flows) {
-      ++context_.ledger.counters().failures;
-      return;
-    }
-    resolvers_.add<PairResolver>(context_, nameserver_, message.take_descriptor());
+  } else if (kind == BrokerKind::datagram) {
+    on_datagram({body.id, body.endpoint}, body.payload);
   } else if (auto entry = waiting_.extract(body.id);
              entry && kind == BrokerKind::relay && !message.descriptors.empty()) {
     clients_.serve(message.take_descriptor(), std::move(entry.mapped().backend),
                    SocketClients::Origin::our_network);
   }
+}
+
+void BrokerPort::on_datagram(const Route& route, Bytes payload) {
+  const auto deliver = [this, route](Bytes reply) {
+    tell(BrokerKind::datagram, {route.first, route.second, 0, reply});
+  };
+  Endpoint destination = route.second;
+  if (destination.port == guest_network::dns_port) {
+    if (!nameserver_.answer(payload, true, lifetime_.guard(deliver)))
+      ++context_.ledger.counters().unsupported_packets;
+    return;
+  }
+  auto session = sessions_.find(route);
+  if (session == sessions_.end()) {
+    const auto refuse = [this, route] {
+      const auto known = sessions_.find(route);
+      tell(BrokerKind::refused,
+           {route.first, route.second, known != sessions_.end() && known->second.is_refused() ? EACCES : 0});
+    };
+    // Refused sessions linger without holding a flow's slot, so they need a bound of their own.
+    if (sessions_.size() >= 2 * context_.limits.flows) {
+      ++context_.ledger.counters().dropped_packets;
+      return refuse();
+    }
+    const auto leave = [this, route] {
+      context_.reactor.post(lifetime_.guard([this, route] { sessions_.erase(route); }));
+    };
+    if (destination.address.is_loopback()) destination.address = guest_network::router;
+    session = sessions_
+                  .try_emplace(route, context_, dispatcher_, destination,
+                               DatagramSession::Guest{deliver, refuse}, leave)
+                  .first;
+  }
+  session->second.send(payload);
+}
+
+void BrokerPort::tell(BrokerKind kind, const BrokerBody& body) {
+  if (channel_.unsent() < Budget::largest_window) return channel_.send(kind, body.encode());
+  ++context_.ledger.counters().dropped_packets;
 }
 
 void BrokerPort::on_backend(std::uint32_t id, Backend backend) {

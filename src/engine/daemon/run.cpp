@@ -99,7 +99,9 @@ void EngineRun::handle(Message message) {
       return parts_->vault.set_value(secret.index, std::move(secret.value));
     }
     case Kind::set_resolver:
-      return parts_->core.gate.set_resolver(decode<control::ResolverSettings>(message.body));
+      spec_.resolver = decode<control::ResolverSettings>(message.body);
+      if (parts_->broker) parts_->core.nameserver.set_search_list(spec_.resolver.search);
+      return parts_->core.gate.set_resolver(spec_.resolver);
     case Kind::set_hosts_file:
       return set_hosts_file(std::move(message.body));
     case Kind::set_deadline: {
@@ -143,6 +145,7 @@ void EngineRun::attach(Message message) {
     listen(std::move(socket), parts_->proxy, SocketClients::Origin::our_network);
   } else if (kind == Kind::attach_broker && !parts_->broker) {
     parts_->broker.emplace(core.context, core.dispatcher, core.nameserver, message.take_descriptor());
+    core.nameserver.set_search_list(spec_.resolver.search);
     coverage_ |= {.tcp = true, .udp = true, .dns = true, .names_on_wire = true};
   } else {
     fail("control message {} was not expected", message.kind);
@@ -165,7 +168,7 @@ void EngineRun::listen(Fd socket, const Service& service, SocketClients::Origin 
 }
 
 void EngineRun::set_hosts_file(std::string content) {
-  if (parts_->broker) parts_->core.nameserver.set_hosts_file(content);
+  parts_->core.nameserver.set_hosts_file(content, parts_->broker.has_value());
   parts_->core.gate.set_hosts_file(std::move(content));
 }
 
@@ -195,6 +198,7 @@ void EngineRun::end() {
 void EngineRun::abort() {
   if (!parts_) return;
   reporter_.ledger().counters().peak_buffer_bytes = parts_->core.context.budget.peak();
+  parts_->core.nameserver.settle_denials();
   questions_.clear();
   parts_.reset();
   reporter_.ledger().conclude();

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "datagram_session.hpp"
+#include "pvisor/engine/dispatch/datagram_session.hpp"
 #include "tcp_flows.hpp"
 
 namespace pvisor::engine {

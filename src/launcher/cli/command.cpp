@@ -62,7 +62,7 @@ std::optional<std::string> Arguments::last(std::string_view flag) const {
 }
 
 Settings Arguments::settings() const {
-  const Path folder = std::filesystem::current_path();
+  const Path folder = places::current();
   const auto with_flags = [&](Settings settings) {
     for (const auto& entry : flags) {
       if (entry.first.setting == nullptr) continue;

@@ -4,6 +4,7 @@
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/presets/effective_policy.hpp"
 #include "pvisor/os/local_subnets.hpp"
+#include "pvisor/os/places.hpp"
 #include "pvisor/policy/judge.hpp"
 
 namespace pvisor::launcher {
@@ -61,7 +62,7 @@ policy::Screening judge_flow(const policy::Judge& judge, const policy::Destinati
 }
 
 int check_policy(const Arguments& arguments) {
-  const policy::Judge judge(effective_policy(arguments.settings(), std::filesystem::current_path()).policy);
+  const policy::Judge judge(effective_policy(arguments.settings(), places::current()).policy);
   const policy::Destination destination = destination_in(arguments);
   const std::vector<IpAddress> given = addresses_for(destination.host, arguments);
   auto [verdict, survivors] = judge_flow(judge, destination, given, arguments.values("claims"));

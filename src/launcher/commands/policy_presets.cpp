@@ -2,6 +2,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/presets/presets.hpp"
+#include "pvisor/os/places.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -13,7 +14,7 @@ int presets(const Arguments& arguments) {
   for (const Preset& preset : chosen) {
     table.push_back({preset.name, preset.description});
     try {
-      for (const policy::Rule& rule : rules_of(preset, std::filesystem::current_path()).allow) {
+      for (const policy::Rule& rule : rules_of(preset, places::current()).allow) {
         table.push_back(
             {"", "  " + rule.target() +
                      (rule.request && rule.request->graphql_queries ? ", GraphQL queries only" : "")});

@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "commands.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
 #include "pvisor/launcher/cli/file_advice.hpp"
@@ -28,6 +30,11 @@ int run(const Arguments& arguments) {
   if (!settings.quiet) {
     if (record.state == record::State::failed && !record.error && record.files)
       explain_confinement(*record.files);
+    if (record.exit_code == 128 + SIGSYS && settings.executor == ExecutorKind::host &&
+        settings.network != NetworkMode::proxy)
+      tell_user(
+          "the command was killed for a system call that the sandbox cannot check, as a 32-bit program "
+          "makes; run it with --vm");
     summarize_denials(record);
   }
   return record.exit_code.value();

@@ -42,6 +42,17 @@ void check_ownership(const Fd& opened, const Path& file) {
   }
 }
 
+/// There may well be no such file, but a run can't start without knowing.
+Error unsearchable(const Path& file) {
+  Path folder = file;
+  while (access(folder.c_str(), F_OK) < 0) folder = folder.parent_path();
+  const Error error = failure("you may not look into {}, which could hold a policy file", folder.native());
+  if (!is_within(file, places::user_config()))
+    return error.with_remedy("run from another folder, or give yourself access with chmod");
+  return error.with_remedy("set {} to a folder of your own",
+                           places::variable("XDG_CONFIG_HOME") ? "XDG_CONFIG_HOME" : "HOME");
+}
+
 policy::Layer read_layer(const Document& document, const Path& file) {
   policy::Layer layer{.file = file};
   if (const toml::node* secrets = document.root().get("secrets"))
@@ -96,6 +107,7 @@ std::vector<policy::Layer> load_layers(const Path& workspace) {
       throw failure("the policy file {} is a link to nothing", file.native())
           .with_remedy("mend or remove it");
     }
+    if (!opened && errno == EACCES && access(file.c_str(), F_OK) < 0) throw unsearchable(file);
     check(opened.get(), "open the policy file {}", file.native());
     check_ownership(opened, file);
     layers.push_back(read_layer(Document(file, read_all(opened.get(), file, Document::largest)), file));

@@ -25,10 +25,24 @@ control::SandboxSpec LaunchRequest::sandbox_spec() const {
   return {.command = settings.command,
           .workspace = workspace,
           .inheritance = caller.inheritance,
-          .host_ports = policy::Judge(spec.policy).host_loopback_ports(),
+          .host_ports = host_ports(),
           .allowed_sockets =
               failing_as(ErrorCode::file_view, [&] { return resolve_sockets(settings.allow_unix); }),
           .reports_listeners = settings.publish_all};
+}
+
+/// In a VM, a port that leads to the host can have no server of its own, so there they are names like any
+/// other.
+std::vector<policy::Host> LaunchRequest::loopback_aliases() const {
+  if (settings.executor != ExecutorKind::host) return {};
+  return control::allowed_loopback_aliases(hosts_file, policy::Judge(spec.policy));
+}
+
+control::HostPorts LaunchRequest::host_ports() const {
+  const policy::Judge judge(spec.policy);
+  const std::vector<policy::Host> aliases = loopback_aliases();
+  return {judge.host_loopback_ports(policy::Transport::tcp_tunnel, aliases),
+          judge.host_loopback_ports(policy::Transport::udp, aliases)};
 }
 
 Strings LaunchRequest::environment(std::optional<std::uint16_t> proxy_port) const {
@@ -38,7 +52,7 @@ Strings LaunchRequest::environment(std::optional<std::uint16_t> proxy_port) cons
 }
 
 std::map<Path, std::string> LaunchRequest::system_files() const {
-  std::map<Path, std::string> all = guest_files(spec.policy, hosts_file);
+  std::map<Path, std::string> all = guest_files(spec.policy, hosts_file, loopback_aliases());
   all.insert(clients.system_files.begin(), clients.system_files.end());
   return all;
 }

@@ -48,8 +48,6 @@ control::SandboxSpec enforcing_spec(const LaunchRequest& request, const Renderer
   spec.environment = request.environment();
   if (settings.network != NetworkMode::off) spec.tun_mtu = settings.mtu;
 
-  spec.nameservers = request.spec.resolver.servers;
-
   return spec;
 }
 

@@ -9,7 +9,7 @@
 namespace pvisor::launcher {
 
 Path current_project() {
-  const Path workspace = std::filesystem::current_path();
+  const Path workspace = places::current();
   const auto project = git::find_project(workspace, std::filesystem::weakly_canonical(places::home()));
   return project ? project->root : workspace;
 }

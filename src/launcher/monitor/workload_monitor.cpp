@@ -7,6 +7,7 @@
 #include "pvisor/os/console.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/process_tree.hpp"
+#include "pvisor/os/socket_lookup.hpp"
 #include "pvisor/os/sockets.hpp"
 #include "pvisor/policy/judge.hpp"
 
@@ -28,7 +29,8 @@ bool is_routine(const std::string& path) {
 class WorkloadMonitor final : public Monitor {
  public:
   WorkloadMonitor(const LaunchRequest& request, Delegate& run, SandboxHandle& sandbox, pid_t spared)
-      : caller_(request.caller),
+      : request_(request),
+        caller_(request.caller),
         files_(request.files),
         run_(run),
         sandbox_(sandbox),
@@ -66,8 +68,8 @@ class WorkloadMonitor final : public Monitor {
     kill_orphans();
   }
 
-  void on_policy_change(const policy::Policy& policy) override {
-    send(SandboxKind::set_host_ports, control::pack(policy::Judge(policy).host_loopback_ports()));
+  void on_policy_change() override {
+    send(SandboxKind::set_host_ports, control::pack(request_.host_ports()));
   }
 
  private:
@@ -90,6 +92,8 @@ class WorkloadMonitor final : public Monitor {
         return on_stop(number);
       case SandboxKind::listening:
         return on_listening(static_cast<std::uint16_t>(number));
+      case SandboxKind::loopback_refused:
+        return on_loopback_refused(static_cast<std::uint16_t>(number));
       case SandboxKind::undelivered:
         return tell_user(run_.record().error.emplace(fmt::format(
             "{} clients of a published port were reset before they had all that was sent", number)));
@@ -120,6 +124,18 @@ class WorkloadMonitor final : public Monitor {
       tell_user(fmt::format("port {} and later ones are not published, since {} are already", port,
                             most_published));
     }
+  }
+
+  /// If the host has a server there, that is likely what the workload wanted.
+  void on_loopback_refused(std::uint16_t port) {
+    const policy::Destination destination{policy::Host::localhost(), port, policy::Transport::tcp_tunnel};
+    if (request_.settings.network == NetworkMode::off || published_on_.contains(port) ||
+        (tcp_listeners_at({loopback_v4, port}).empty() && tcp_listeners_at({loopback_v6(), port}).empty()))
+      return;
+    const policy::Verdict verdict = policy::Judge(request_.spec.policy).admit(destination);
+    if (verdict.by_rule && verdict.allowed()) return;
+    run_.note(record::Event::about(destination)
+                  .with(verdict.allowed() ? policy::Verdict{Reason::not_in_allowlist} : verdict));
   }
 
   void on_lapse(const std::string& path) {
@@ -172,6 +188,7 @@ class WorkloadMonitor final : public Monitor {
   /// False if the host's port is taken.
   bool publish(Publication publication) {
     published_.insert(publication.port);
+    published_on_.insert(publication.host_port);
     // Without a network namespace, the workload's servers are on the host's loopback already.
     if (!has_own_network_ && publication.host_port == publication.port) return true;
     for (const IpAddress address : {loopback_v4, loopback_v6()}) {
@@ -183,6 +200,7 @@ class WorkloadMonitor final : public Monitor {
     return true;
   }
 
+  LaunchRequest request_;
   const Caller& caller_;
   RunFiles& files_;
   Delegate& run_;
@@ -194,6 +212,7 @@ class WorkloadMonitor final : public Monitor {
   bool has_met_port_limit_ = false;
   bool vm_failed_ = false;
   std::set<std::uint16_t> published_;
+  std::set<std::uint16_t> published_on_;  // The host's ports.
 };
 
 }  // namespace

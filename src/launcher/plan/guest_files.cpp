@@ -13,12 +13,13 @@ namespace {
 
 /// A name that the run may reach must be asked of the router, which reads the host's file. What is left are
 /// the names of the guest's own loopback.
-std::string guest_hosts(const policy::Policy& policy, std::string_view hosts_file) {
+std::string guest_hosts(const policy::Policy& policy, std::string_view hosts_file,
+                        std::span<const policy::Host> aliases) {
   const policy::Judge judge(policy);
   const std::string hostname = lowercase(places::hostname());
   const auto is_the_hosts = [&](const std::string& name) {
     const auto host = policy::Host::parse(name);
-    if (!host || host->is_localhost()) return false;
+    if (!host || host->is_localhost() || contains(aliases, *host)) return false;
     const policy::Verdict verdict = judge.admit_lookup(*host);
     return verdict.allowed() &&
            (verdict.by_rule || (policy.run.mode == policy::Mode::public_ && name != hostname));
@@ -49,9 +50,10 @@ std::string guest_resolv_conf() {
                      contains(places::hostname(), '.') ? "search pvisor.invalid\n" : "");
 }
 
-std::map<Path, std::string> guest_files(const policy::Policy& policy, std::string_view hosts_file) {
+std::map<Path, std::string> guest_files(const policy::Policy& policy, std::string_view hosts_file,
+                                        std::span<const policy::Host> aliases) {
   std::map<Path, std::string> files{{"/etc/resolv.conf", guest_resolv_conf()},
-                                    {"/etc/hosts", guest_hosts(policy, hosts_file)},
+                                    {"/etc/hosts", guest_hosts(policy, hosts_file, aliases)},
                                     {"/etc/nsswitch.conf", guest_nsswitch()}};
   if (geteuid() == 0) return files;
 

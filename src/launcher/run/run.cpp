@@ -5,6 +5,7 @@
 #include "live_rules.hpp"
 #include "pvisor/launcher/config/host_network.hpp"
 #include "pvisor/os/console.hpp"
+#include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 #include "run_spec.hpp"
 
@@ -17,7 +18,7 @@ using Action = Lifecycle::Action;
 Run::Run(const Settings& settings, Caller caller, ExecutorKind executor, Strings command)
     : settings_(settings),
       caller_(std::move(caller)),
-      workspace_(std::filesystem::current_path()),
+      workspace_(places::current()),
       spec_(make_run_spec(settings, workspace_)),
       resolver_(reactor_, spec_.resolver),
       engine_(link_to_engine(reactor_)),
@@ -296,7 +297,7 @@ void Run::add_rule(bool allow, std::string_view target) {
   note(add_live_rule(spec_.policy, allow, target, record().network_interception.driver));
   record().network_policy = spec_.policy;
   engine_.channel->send(Kind::set_policy, control::encode(spec_.policy));
-  monitor_->on_policy_change(spec_.policy);
+  monitor_->on_policy_change();
 }
 
 bool Run::is_decided(const std::string& target) {

@@ -35,7 +35,7 @@ std::string read_key(const control::ModelRoute& route) {
 }
 
 bool sees(Driver driver, Transport transport) {
-  if (transport == Transport::udp) return driver != Driver::proxy && driver != Driver::seccomp;
+  if (transport == Transport::udp) return driver != Driver::proxy;
   return transport == Transport::tcp_tunnel || driver == Driver::proxy;
 }
 
@@ -90,8 +90,8 @@ void check_driver(const Settings& settings, const policy::Policy& policy, Driver
       for (const policy::Rule& rule : allows ? layer.allow : layer.deny) {
         // A policy file serves every driver and only narrows. Where no UDP is carried, it has nothing to
         // narrow.
-        const bool holds_anyway = !layer.file.empty() && rule.transports == std::vector{Transport::udp} &&
-                                  (allows || driver == Driver::seccomp);
+        const bool holds_anyway =
+            !layer.file.empty() && rule.transports == std::vector{Transport::udp} && allows;
         if (!holds_anyway) check_rule(rule, allows, driver);
       }
     }

@@ -10,7 +10,7 @@ namespace pvisor::sandbox {
 namespace {
 
 Fd bind_shared(const Endpoint& local) {
-  Fd socket = make_loopback_socket(AF_INET, SOCK_NONBLOCK);
+  Fd socket = make_loopback_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
   const SocketAddress address(local);
   if (!socket || !set_option(socket.get(), SOL_SOCKET, SO_REUSEPORT, 1) ||
       bind(socket.get(), address.get(), address.size) < 0)
@@ -20,14 +20,15 @@ Fd bind_shared(const Endpoint& local) {
 
 }  // namespace
 
-Fd make_loopback_socket(int family, int flags) {
-  Fd made(socket(family, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
+Fd make_loopback_socket(int family, int type) {
+  Fd made(socket(family, type | SOCK_CLOEXEC, 0));
   if (made && setsockopt(made.get(), SOL_SOCKET, SO_BINDTODEVICE, "lo", 3) < 0) return {};
   return made;
 }
 
 PendingConnects::PendingConnects()
-    : listener_(make_loopback_socket(AF_INET, 0)), filler_(make_loopback_socket(AF_INET, 0)) {
+    : listener_(make_loopback_socket(AF_INET, SOCK_STREAM)),
+      filler_(make_loopback_socket(AF_INET, SOCK_STREAM)) {
   // The port is shared only once we have it, or we might be given one that another run's broker has.
   const SocketAddress any({IpAddress(0)});
   check(listener_ ? bind(listener_.get(), any.get(), any.size) : -1, "bind a socket on loopback");

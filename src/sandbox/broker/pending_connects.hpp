@@ -26,8 +26,8 @@ class PendingConnects {
   std::uint16_t port_ = 0;
 };
 
-/// A TCP socket that can use no interface but loopback, whatever it is bound or connected to. Only a
+/// A socket that can use no interface but loopback, whatever it is bound or connected to. Only a
 /// capability that the workload lacks could undo that.
-Fd make_loopback_socket(int family, int flags);
+Fd make_loopback_socket(int family, int type);
 
 }  // namespace pvisor::sandbox

@@ -5,15 +5,15 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "datagrams.hpp"
 #include "pending_connects.hpp"
 #include "pvisor/control/broker_protocol.hpp"
 #include "pvisor/event/channel.hpp"
 #include "pvisor/os/process_tree.hpp"
+#include "pvisor/os/socket_lookup.hpp"
 #include "pvisor/os/sockets.hpp"
 #include "pvisor/sandbox/broker/broker.hpp"
-#include "pvisor/sandbox/supervisor/socket_lookup.hpp"
 #include "pvisor/sandbox/supervisor/supervisor_base.hpp"
+#include "udp_calls.hpp"
 
 namespace pvisor::sandbox {
 namespace {
@@ -26,17 +26,18 @@ using Until = BlockedCalls::Until;
 /// The broker. The workload shares the host's network, and has no socket but those made here.
 class SocketSupervisor final : public Supervisor {
  public:
-  SocketSupervisor(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine,
-                   Strings nameservers)
+  SocketSupervisor(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine)
       : Supervisor(reactor, std::move(notifications), std::move(config)),
         engine_(reactor, std::move(engine)),
-        nameservers_(std::move(nameservers)),
+        udp_(reactor, engine_, config_),
         table_(reactor, [this](std::uint32_t dial) {
           dials_.erase(dial);
           engine_.send(BrokerKind::abandon, BrokerBody{dial}.encode());
         }) {
-    engine_.listen([this](const Message& message) { on_opened(BrokerBody::decode(message.body)); }, [] {});
+    engine_.listen([this](const Message& message) { on_message(message); }, [] {});
   }
+  /// The waiting calls hold UDP sockets, which must not outlive their network.
+  ~SocketSupervisor() override { blocked_calls_.clear(); }
 
  private:
   void handle(const SystemCall& call) override {
@@ -46,6 +47,7 @@ class SocketSupervisor final : public Supervisor {
     const Result found = SocketTable::inode_for(call);
     const auto inode = static_cast<ino_t>(found);
     BrokeredSocket* socket = found < 0 ? nullptr : table_.find(inode);
+    if (socket != nullptr && socket->udp) return handle_udp(call, *socket);
     if (number == SYS_connect) {
       if (socket == nullptr) return call.finish(found < 0 ? found : -EISCONN);
       return connect(call, inode, *socket);
@@ -54,11 +56,27 @@ class SocketSupervisor final : public Supervisor {
 
     // None of the other calls can reach anything, on a socket that we made.
     const auto result = socket != nullptr ? emulate(call, *socket) : std::nullopt;
-    if (result) return call.finish(*result);
-    if (socket == nullptr || socket->kind != Kind::datagram ||
-        (number != SYS_recvfrom && number != SYS_recvmsg))
-      return call.leave_to_kernel();
-    datagrams::receive(call, *socket, nameservers_, blocked_calls_);
+    result ? call.finish(*result) : call.leave_to_kernel();
+  }
+
+  void handle_udp(const SystemCall& call, const BrokeredSocket& socket) {
+    if (call.number() != SYS_bind) return answer_udp_call(call, socket, blocked_calls_);
+    SocketAddress address;
+    if (const Result error = call.read_address(address)) return call.finish(error);
+    // One that the workload has closed may still hold the port, or take what is sent to it.
+    const auto udp = socket.udp;
+    if (udp_.holds(endpoint_of(address.get()).value_or(Endpoint()).port)) table_.sweep(true);
+    call.finish(udp->bind(address));
+  }
+
+  void on_message(const Message& message) {
+    const BrokerBody body = BrokerBody::decode(message.body);
+    const auto kind = message.as<BrokerKind>();
+    if (kind == BrokerKind::opened) return on_opened(body);
+    UdpSocket* socket = udp_.find(body.id);
+    if (socket != nullptr && kind == BrokerKind::refused) socket->refuse(body.endpoint, body.error == EACCES);
+    if (socket != nullptr && kind == BrokerKind::datagram)
+      socket->deliver({body.endpoint, {body.payload.begin(), body.payload.end()}});
   }
 
   /// For a socket that we didn't make: one from accept or socketpair, or one that a process outside passed
@@ -96,14 +114,17 @@ class SocketSupervisor final : public Supervisor {
           (protocol != 0 && protocol != (kind == Kind::tcp ? IPPROTO_TCP : IPPROTO_UDP)))
         return call.finish(-EPROTONOSUPPORT);
     }
+    Fd our_end;
     Fd made = with_descriptors([&] {
       if (kind == Kind::local)
         return Fd(socket(AF_UNIX, UnixGate::safe_type(type) | flags | SOCK_CLOEXEC, protocol));
-      return kind == Kind::tcp ? make_loopback_socket(family, flags) : make_resolver_pair(flags);
+      return kind == Kind::tcp ? make_loopback_socket(family, SOCK_STREAM | flags)
+                               : make_packet_pair(flags, our_end);
     });
     if (!made) return call.finish(-errno);
     const auto copy = std::make_shared<const Fd>(std::move(made));
-    table_.add({kind, family, copy});
+    table_.add({kind, family, copy,
+                our_end ? std::make_shared<UdpSocket>(udp_, family, copy, std::move(our_end)) : nullptr});
     call.finish(call.give(*copy, (call.integer(1) & SOCK_CLOEXEC) != 0));
   }
 
@@ -116,46 +137,28 @@ class SocketSupervisor final : public Supervisor {
     return make();
   }
 
-  /// Only DNS is carried. Other UDP to the outside is refused, and recorded.
-  bool refuses_udp(const std::optional<Endpoint>& endpoint) {
-    if (!endpoint || endpoint->port == guest_network::dns_port || as_loopback(*endpoint)) return false;
-    if (endpoint->address.is_v4() && engine_.unsent() < (std::size_t{1} << 20))
-      engine_.send(BrokerKind::refused_udp, BrokerBody{.endpoint = *endpoint}.encode());
-    return true;
-  }
-
-  Fd make_resolver_pair(int flags) {
+  static Fd make_packet_pair(int flags, Fd& our_end) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, ends.data()) < 0) return {};
-    engine_.send(BrokerKind::dns, {}, descriptors(Fd(ends[1])));
+    our_end.reset(ends[1]);
     return Fd(ends[0]);
   }
 
   /// Nothing where the kernel's own answer is the right one.
   std::optional<Result> emulate(const SystemCall& call, BrokeredSocket& socket) {
-    const bool datagram = socket.kind == Kind::datagram;
-    if (call.is_send())
-      return datagram && refuses_udp(call.send_destination()) ? std::optional<Result>(-ENETUNREACH)
-                                                              : std::nullopt;
     switch (call.number()) {
       case SYS_bind:
-        return datagram ? 0 : bind(call, socket);
+        return bind(call, socket);
       case SYS_listen:
-        if (!datagram && socket.dial == 0) socket.copy.reset();
+        if (socket.dial == 0) socket.copy.reset();
         return std::nullopt;
-      case SYS_setsockopt:
-        return datagram ? std::optional<Result>(0) : std::nullopt;
-      case SYS_getsockname:
-        if (!datagram) return std::nullopt;
-        return call.write_address(datagrams::own_address(socket), call.argument(1), call.argument(2));
       case SYS_getpeername:
-        if (!socket.peer || socket.dial != 0)
-          return datagram ? std::optional<Result>(-ENOTCONN) : std::nullopt;
+        if (!socket.peer || socket.dial != 0) return std::nullopt;
         return call.write_address(SocketAddress(*socket.peer, socket.family), call.argument(1),
                                   call.argument(2));
       case SYS_getsockopt: {
         const int error = socket.outcome.value_or(0);
-        if (error == 0) return std::nullopt;
+        if (error == 0 || call.integer(1) != SOL_SOCKET || call.integer(2) != SO_ERROR) return std::nullopt;
         socket.outcome.reset();
         return call.write(call.argument(3), &error, sizeof error) ? 0 : -EFAULT;
       }
@@ -192,9 +195,7 @@ class SocketSupervisor final : public Supervisor {
   void connect(const SystemCall& call, ino_t inode, BrokeredSocket& socket) {
     SocketAddress address;
     if (const Result error = call.read_address(address)) return call.finish(error);
-    if (socket.kind == Kind::datagram)
-      return call.finish(refuses_udp(endpoint_of(address.get())) ? -ENETUNREACH
-                                                                 : datagrams::connect(socket, address));
+
     if (socket.dial != 0 || socket.outcome) return await_dial(call, inode, socket, -EALREADY);
     if (!socket.copy) return call.finish(-EISCONN);
     if (socket.kind == Kind::local) return connect_local(call, inode, socket, address);
@@ -206,7 +207,7 @@ class SocketSupervisor final : public Supervisor {
       const auto listeners = tcp_listeners_at(*local);
       if (are_inside(listeners))
         return connect_inside(call, inode, socket, SocketAddress(*local, socket.family), Until::writable);
-      const bool by_rule = config_.reaches_host_port(local->port);
+      const bool by_rule = config_.host_ports->reach_tcp(local->port);
       if (!by_rule && (listeners.empty() || !local->address.is_v4())) return call.finish(-ECONNREFUSED);
       endpoint->address = by_rule ? guest_network::router : local->address;
     }
@@ -293,7 +294,7 @@ class SocketSupervisor final : public Supervisor {
   }
 
   Channel engine_;
-  Strings nameservers_;
+  UdpNetwork udp_;
   std::set<ino_t> packet_sockets_;
   SocketTable table_;
   PendingConnects pending_connects_;
@@ -303,10 +304,9 @@ class SocketSupervisor final : public Supervisor {
 
 }  // namespace
 
-Pending supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine,
-                          Strings nameservers) {
+Pending supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine) {
   return std::make_unique<SocketSupervisor>(reactor, std::move(notifications), std::move(config),
-                                            std::move(engine), std::move(nameservers));
+                                            std::move(engine));
 }
 
 }  // namespace pvisor::sandbox

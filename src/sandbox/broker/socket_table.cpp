@@ -7,6 +7,17 @@
 #include "pvisor/os/process_tree.hpp"
 
 namespace pvisor::sandbox {
+namespace {
+
+bool holds_descriptors(pid_t process, const std::string& socket) try {
+  const std::string count =
+      status_field(read_file(fmt::format("/proc/{}/fdinfo/{}", process, socket)), "scm_fds");
+  return parse_number(count).value_or(0) > 0;
+} catch (const Error&) {
+  return false;  // It has been closed.
+}
+
+}  // namespace
 
 SocketTable::SocketTable(Reactor& reactor, std::function<void(std::uint32_t)> on_abandoned)
     : on_abandoned_(std::move(on_abandoned)), timer_(reactor) {
@@ -33,14 +44,21 @@ Result SocketTable::inode_for(const SystemCall& call) {
   return S_ISSOCK(status.st_mode) ? static_cast<Result>(status.st_ino) : -ENOTSOCK;
 }
 
-std::optional<std::unordered_set<ino_t>> SocketTable::sockets_in_use() try {
+/// Nothing if that can't be told, as while a descriptor is on its way in a message.
+std::optional<std::unordered_set<ino_t>> SocketTable::sockets_in_use(bool in_a_hurry) try {
   std::unordered_set<ino_t> inodes;
   for (const pid_t process : descendants()) {
     std::error_code gone;
     for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", process), gone), end;
          entry != end; entry.increment(gone)) {
       struct stat status {};
-      if (stat(entry->path().c_str(), &status) == 0 && S_ISSOCK(status.st_mode)) inodes.insert(status.st_ino);
+      if (stat(entry->path().c_str(), &status) < 0 || !S_ISSOCK(status.st_mode) ||
+          !inodes.insert(status.st_ino).second)
+        continue;
+      const BrokeredSocket* known = find(status.st_ino);
+      if (!in_a_hurry && (known == nullptr || known->kind == BrokeredSocket::Kind::local) &&
+          holds_descriptors(process, entry->path().filename()))
+        return std::nullopt;
     }
   }
   return inodes;
@@ -51,9 +69,12 @@ std::optional<std::unordered_set<ino_t>> SocketTable::sockets_in_use() try {
 void SocketTable::sweep(bool in_a_hurry) {
   const Instant start = Clock::now();
   spare_ = {};
-  const auto in_use = sockets_in_use();
+  const auto in_use = sockets_in_use(in_a_hurry);
   for (Fd& spare : spare_) spare.reset(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3));
-  if (!in_use) return;
+  if (!in_use) {
+    sweeps_left_ = std::max(sweeps_left_, 2);
+    return plan_next_sweep(sockets_.size());
+  }
   for (auto entry = sockets_.begin(); entry != sockets_.end();) {
     BrokeredSocket& socket = entry->second;
     const bool missing = !in_use->contains(entry->first);
@@ -66,15 +87,16 @@ void SocketTable::sweep(bool in_a_hurry) {
   sweep_time_ = Clock::now() - start;
 }
 
-/// Each copy that we hold takes a descriptor here, and for a UDP socket one in the engine, until two sweeps
-/// have missed it.
+/// Each copy that we hold takes a descriptor, and for a UDP socket up to three, until two sweeps have missed
+/// it.
 void SocketTable::plan_next_sweep(std::size_t in_use) {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  const auto held = static_cast<std::size_t>(
-      std::ranges::count_if(sockets_, [](const auto& entry) { return entry.second.copy != nullptr; }));
+  std::size_t held = 0;
+  for (const auto& [inode, socket] : sockets_)
+    held += socket.udp ? 3 : static_cast<std::size_t>(socket.copy != nullptr);
   const std::size_t free = limit.rlim_cur - std::min<std::size_t>(held, limit.rlim_cur);
-  sweep_at_ = sockets_.size() + std::clamp<std::size_t>(free / 4, 8, in_use + 512);
+  sweep_at_ = sockets_.size() + std::clamp<std::size_t>(free / 8, 8, in_use + 512);
 }
 
 void SocketTable::sweep_later() {

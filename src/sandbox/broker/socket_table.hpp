@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "pvisor/sandbox/supervisor/blocked_calls.hpp"
+#include "udp_socket.hpp"
 
 namespace pvisor::sandbox {
 
@@ -15,6 +16,7 @@ struct BrokeredSocket {
   int family;  ///< As the workload believes.
   /// Ours, for as long as we may have to act on it. While we hold it, the workload's close is not the last.
   SharedFd copy;
+  std::shared_ptr<UdpSocket> udp;
   std::optional<Endpoint> peer;  ///< As the workload believes.
   std::uint32_t dial = 0;        ///< The number of the engine's dial for it, while that is under way.
   std::uint64_t waiting_call = 0;
@@ -41,7 +43,7 @@ class SocketTable {
   void sweep_later();
 
  private:
-  std::optional<std::unordered_set<ino_t>> sockets_in_use();
+  std::optional<std::unordered_set<ino_t>> sockets_in_use(bool in_a_hurry);
   void plan_next_sweep(std::size_t in_use);
 
   std::function<void(std::uint32_t)> on_abandoned_;

@@ -17,6 +17,7 @@
 #include "pvisor/lockdown/landlock.hpp"
 #include "pvisor/lockdown/seccomp_program.hpp"
 #include "pvisor/sandbox/file_calls/attributes.hpp"
+#include "pvisor/sandbox/file_calls/owners.hpp"
 #include "pvisor/sandbox/file_calls/renames.hpp"
 
 namespace pvisor::sandbox {
@@ -71,6 +72,10 @@ void guard_passed_sockets(SeccompProgram& program, std::uint64_t sendmsg_token) 
 }
 
 void add_namespace_rules(SeccompProgram& program) {
+  for (const auto& [call, first] : geteuid() == 0 ? std::span<const OwnerCall>() : owner_calls) {
+    program.add(SCMP_ACT_NOTIFY, call, {{first, SCMP_CMP_NE, geteuid(), 0}});
+    program.add(SCMP_ACT_NOTIFY, call, {{first + 1, SCMP_CMP_NE, getegid(), 0}});
+  }
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(socket), {equals(0, AF_UNIX), has_bits(1, 0xe, SOCK_DGRAM)});
   // Other families, vsock above all, pay no heed to a network namespace.
   program.add(SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket), {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
@@ -80,13 +85,18 @@ void add_namespace_rules(SeccompProgram& program) {
 }
 
 void add_broker_rules(SeccompProgram& program) {
-  for (const int call : {SCMP_SYS(socket), SCMP_SYS(getsockname), SCMP_SYS(getpeername), SCMP_SYS(recvmsg)})
+  for (const int call : {SCMP_SYS(socket), SCMP_SYS(getsockname), SCMP_SYS(getpeername), SCMP_SYS(recvmsg),
+                         SCMP_SYS(recvmmsg)})
     program.add(SCMP_ACT_NOTIFY, call);
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(recvfrom), {{4, SCMP_CMP_NE, 0, 0}});
-  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(getsockopt), {equals(1, SOL_SOCKET), equals(2, SO_ERROR)});
-  for (const unsigned level : std::initializer_list<unsigned>{IPPROTO_IP, IPPROTO_IPV6, IPPROTO_UDP})
-    program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, level)});
-  program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, SOL_SOCKET), equals(2, SO_REUSEPORT)});
+  for (const unsigned option : std::initializer_list<unsigned>{SO_ERROR, SO_TYPE, SO_DOMAIN, SO_PROTOCOL})
+    program.add(SCMP_ACT_NOTIFY, SCMP_SYS(getsockopt), {equals(1, SOL_SOCKET), equals(2, option)});
+  for (const int call : {SCMP_SYS(getsockopt), SCMP_SYS(setsockopt)}) {
+    for (const unsigned level : std::initializer_list<unsigned>{IPPROTO_IP, IPPROTO_IPV6, IPPROTO_UDP})
+      program.add(SCMP_ACT_NOTIFY, call, {equals(1, level)});
+    for (const unsigned option : std::initializer_list<unsigned>{SO_REUSEADDR, SO_REUSEPORT})
+      program.add(SCMP_ACT_NOTIFY, call, {equals(1, SOL_SOCKET), equals(2, option)});
+  }
 
   program.add(SCMP_ACT_ERRNO(EPERM), SCMP_SYS(setns));
   program.add(SCMP_ACT_ERRNO(ENOSYS),
@@ -143,8 +153,12 @@ Confinement confine_workload(const control::SandboxSpec& spec) {
     enter_landlock_domain(spec.files);
   }
   // Without the second flag, a signal could make a call start again after the supervisor had carried it out.
-  Fd listener(
-      program.compile().load(SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV));
+  constexpr unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+  // From Linux 7.4. Without it, a signal that comes before the supervisor takes a call gives EINTR.
+  constexpr unsigned restart_before_receive = 1U << 6;
+  const SeccompFilter filter = program.compile();
+  Fd listener(filter.load(flags | restart_before_receive));
+  if (!listener && errno == EINVAL) listener.reset(filter.load(flags));
   if (!listener && errno == EBUSY) {
     throw failure(
         "this process is under a seccomp supervisor already, such as another pvisor, and cannot have two")

@@ -10,6 +10,7 @@
 #include "pvisor/os/process_tree.hpp"
 #include "pvisor/sandbox/broker/broker.hpp"
 #include "pvisor/sandbox/file_calls/attributes.hpp"
+#include "pvisor/sandbox/file_calls/owners.hpp"
 #include "pvisor/sandbox/files/mounts.hpp"
 #include "pvisor/sandbox/network/interfaces.hpp"
 #include "workload_process.hpp"
@@ -104,27 +105,28 @@ std::vector<Fd> Init::build_namespaces() {
 Fd Init::supervise(Fd notifications) {
   SupervisorConfig config{
       spec_.allowed_sockets,
-      [this](std::uint16_t port) {
-        return contains(spec_.host_ports, 0) || std::ranges::binary_search(spec_.host_ports, port);
-      },
+      &spec_.host_ports,
+      [this](std::uint16_t port) { report(SandboxKind::loopback_refused, std::to_string(port)); },
       [this](const std::string& path, bool allowed) {
         report(allowed ? SandboxKind::socket_allowed : SandboxKind::socket_denied, path);
       },
       [this](std::uint16_t port) { on_listener(port); },
-      [this](const SystemCall& call) { return renames_.take(call) || change_attribute(call, spec_.files); },
+      [this](const SystemCall& call) {
+        return renames_.take(call) || (view_ ? check_owner(call) : change_attribute(call, spec_.files));
+      },
       view_ ? view_->host_root() : root_.get()};
   if (spec_.isolation == Isolation::namespaces) {
     supervisor_ = supervise_namespace(reactor_, std::move(notifications), std::move(config));
     return {};
   }
   auto [ours, theirs] = make_socket_pair();
-  supervisor_ = supervise_sockets(reactor_, std::move(notifications), std::move(config), std::move(ours),
-                                  spec_.nameservers);
+  supervisor_ = supervise_sockets(reactor_, std::move(notifications), std::move(config), std::move(ours));
   return std::move(theirs);
 }
 
 void Init::serve() {
   if (view_) watch_mounts();
+  forward_datagrams();
   const Signals children(reactor_, std::array{SIGCHLD}, [this](int /*signal*/) { reap(); });
   launcher_.listen([this](Message message) { obey(std::move(message)); }, [this] { reactor_.stop(); });
   reactor_.run();
@@ -170,7 +172,7 @@ void Init::obey(Message message) {
     case SandboxKind::set_host_ports:
       spec_.host_ports = control::unpack<control::HostPorts>(message.body);
       if (console_) console_->send(SandboxKind::set_host_ports, message.body);
-      return;
+      return forward_datagrams();
     case SandboxKind::join_container:
       return join_container(number);
     case SandboxKind::uncover:
@@ -185,6 +187,11 @@ void Init::obey(Message message) {
     default:
       return;
   }
+}
+
+void Init::forward_datagrams() {
+  if (!view_ || !spec_.tun_mtu) return;
+  for (const std::uint16_t port : spec_.host_ports.udp) datagrams_.add(port);
 }
 
 void Init::join_container(pid_t process) {
@@ -240,6 +247,7 @@ void Init::reap() {
 void Init::on_workload_exit(int wait_status) {
   child_ = 0;
   listeners_.reset();
+  datagrams_.pass_waiting();
   if (!spec_.vm || killed_) {
     supervisor_.reset();  // It may hold every descriptor that we can have.
     kill_descendants();

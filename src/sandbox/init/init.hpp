@@ -6,6 +6,7 @@
 #include "pvisor/record/coverage.hpp"
 #include "pvisor/sandbox/file_calls/renames.hpp"
 #include "pvisor/sandbox/files/file_view.hpp"
+#include "pvisor/sandbox/network/datagram_forwarder.hpp"
 #include "pvisor/sandbox/network/listener_poller.hpp"
 #include "pvisor/sandbox/network/port_forwarder.hpp"
 #include "pvisor/sandbox/vm/machine.hpp"
@@ -34,6 +35,7 @@ class Init {
   void watch_mounts();
   void restore_view();
   void obey(Message message);
+  void forward_datagrams();
   void join_container(pid_t process);
   void on_listener(std::uint16_t port);
   void cover(const control::FileCover& cover);
@@ -56,6 +58,7 @@ class Init {
   std::set<Path> lapsed_;
   Pending supervisor_;
   PortForwarder published_;
+  DatagramForwarder datagrams_{reactor_};
   std::optional<ListenerPoller> listeners_;
   Timer deadline_{reactor_};
   pid_t child_ = 0;

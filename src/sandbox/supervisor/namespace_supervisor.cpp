@@ -1,12 +1,13 @@
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "pvisor/os/process_tree.hpp"
+#include "pvisor/os/socket_lookup.hpp"
 #include "pvisor/os/sockets.hpp"
-#include "pvisor/sandbox/supervisor/socket_lookup.hpp"
 #include "pvisor/sandbox/supervisor/supervisor_base.hpp"
 
 namespace pvisor::sandbox {
@@ -104,14 +105,22 @@ class NamespaceSupervisor final : public Supervisor {
     const auto endpoint = endpoint_of(address.get());
     const auto local = endpoint ? as_loopback(*endpoint) : std::nullopt;
     // The router's address stands for the host's loopback. A server inside comes first.
-    if (local && config_.reaches_host_port(local->port) &&
+    if (local && config_.host_ports->reach_tcp(local->port) &&
         get_option(descriptor, SOL_SOCKET, SO_TYPE) == SOCK_STREAM && tcp_listeners_at(*local).empty()) {
       if (address.family() == AF_INET6) set_option(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, 0);
       address = SocketAddress({guest_network::router, local->port}, address.family());
     }
     blocked_calls_.perform(call, std::move(socket),
                            endpoint ? BlockedCalls::Until::writable : BlockedCalls::Until::next_look,
-                           [descriptor, address] { return connect_now(descriptor, address); });
+                           [this, descriptor, address, local] {
+                             const Result result = connect_now(descriptor, address);
+                             // On loopback the answer is there at once, though a socket that doesn't block is
+                             // told later.
+                             if (local && result == -EINPROGRESS &&
+                                 (get_option(descriptor, IPPROTO_TCP, TCP_INFO) & 0xff) == TCP_CLOSE)
+                               config_.on_loopback_refused(local->port);
+                             return result;
+                           });
   }
 
   void listen(const SystemCall& call, SharedFd socket) {

@@ -76,9 +76,10 @@ void send_guest_setup(Channel& guest, const control::SandboxSpec& spec) {
 }
 
 void send_host_ports(Channel& guest, const control::HostPorts& ports) {
-  for (const std::uint16_t port : ports) {
+  for (const std::uint16_t port : ports.tcp) {
     if (port != 0) guest.send(GuestKind::host_port, body_of(port));
   }
+  for (const std::uint16_t port : ports.udp) guest.send(GuestKind::host_udp_port, body_of(port));
 }
 
 void send_terminal_size(Channel& guest) { guest.send(GuestKind::resize, body_of(terminal_size())); }

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "pvisor/lockdown/seccomp_program.hpp"
 #include "pvisor/os/namespaces.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/sockets.hpp"
@@ -19,6 +20,14 @@ Strings virtiofsd_command(const control::VmSpec& vm, const Fd& listener) {
   return {vm.virtiofsd.value(), fmt::format("--fd={}", listener.get()), "-o",
           fmt::format("source={}/{},cache=auto,announce_submounts,log_level=err,sandbox={}", export_dir,
                       shared_tag, geteuid() == 0 ? "chroot" : "namespace")};
+}
+
+/// It gives up if it can't drop the user's other groups, which our user namespace forbids. The workload needs
+/// them too.
+void keep_groups() {
+  SeccompProgram program(SCMP_ACT_ALLOW);
+  program.add(SCMP_ACT_ERRNO(0), SCMP_SYS(setgroups));
+  check(program.compile().load(), "install a seccomp filter for virtiofsd");
 }
 
 }  // namespace
@@ -42,6 +51,7 @@ Fd start_virtiofsd(const control::VmSpec& vm, const Fd& log) {
     check(unshare(CLONE_NEWUSER), "make a user namespace for virtiofsd");
     if (!write_all(parent, "+") || read(parent, &turn, 1) != 1) return 1;
     make_capabilities_ambient();
+    keep_groups();
     fcntl(listener.get(), F_SETFD, 0);
     fcntl(listener.get(), F_SETFL, 0);
     unblock_all_signals();

@@ -88,7 +88,7 @@ class CommandRunner {
       input_.append(as_bytes(message.body));
       carry_input();
     }
-    if (kind == GuestKind::host_port) events_.on_host_port(value_in<std::uint16_t>(message.body));
+    if (kind == GuestKind::host_port || kind == GuestKind::host_udp_port) events_.on_host_port(message);
     if (kind == GuestKind::input_end && !has_terminal_) streams_[0] = {};
     if (kind == GuestKind::close_output) streams_.at(value_in<std::size_t>(message.body)) = {};
     // From a terminal's keys, a signal is for the whole group.

@@ -15,7 +15,7 @@ struct GuestConfig {
   Strings environment;
   std::map<Path, std::string> files;
   std::vector<Path> shares;
-  std::vector<std::uint16_t> host_ports;
+  std::vector<Message> host_ports;
   std::vector<Path> sockets;
   std::vector<gid_t> groups;
   Strings unreadable;
@@ -34,7 +34,7 @@ std::vector<Fd> enter_root(const GuestConfig& config);
 Pending limit_inodes(Reactor& reactor, std::uint32_t most);
 
 struct CommandEvents {
-  std::function<void(std::uint16_t)> on_host_port;
+  std::function<void(const Message&)> on_host_port;
   Callback on_exit;
 };
 /// Runs the command and carries its streams, until the VM is ended.

@@ -4,6 +4,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/sockets.hpp"
+#include "pvisor/sandbox/network/datagram_forwarder.hpp"
 #include "pvisor/sandbox/network/interfaces.hpp"
 #include "pvisor/sandbox/network/listener_poller.hpp"
 #include "pvisor/sandbox/network/multiplexer.hpp"
@@ -23,7 +24,8 @@ GuestConfig receive_config(Channel& host) {
     if (kind == GuestKind::file)
       config.files[body.substr(0, body.find('\0'))] = body.substr(body.find('\0') + 1);
     if (kind == GuestKind::share) config.shares.emplace_back(body);
-    if (kind == GuestKind::host_port) config.host_ports.push_back(value_in<std::uint16_t>(body));
+    if (kind == GuestKind::host_port || kind == GuestKind::host_udp_port)
+      config.host_ports.push_back({message->kind, body});
     if (kind == GuestKind::socket) config.sockets.emplace_back(body);
     if (kind == GuestKind::group) config.groups.push_back(value_in<gid_t>(body));
     if (kind == GuestKind::unreadable) config.unreadable.push_back(body);
@@ -62,7 +64,10 @@ void serve_command(Reactor& reactor, Channel& host) {
   // The router's address stands for the host's loopback.
   PortForwarder forwarder(reactor, PortForwarder::WorkloadIs::client);
   std::set<std::uint16_t> forwarded;
-  const auto forward = [&](std::uint16_t port) {
+  DatagramForwarder datagrams(reactor);
+  const auto forward = [&](const Message& message) {
+    const auto port = value_in<std::uint16_t>(message.body);
+    if (message.as<GuestKind>() == GuestKind::host_udp_port) return datagrams.add(port);
     for (const IpAddress address : {loopback_v4, loopback_v6()}) {
       Fd socket = listen_on({address, port});
       if (!socket) continue;
@@ -77,7 +82,10 @@ void serve_command(Reactor& reactor, Channel& host) {
       if (!forwarded.contains(port)) host.send(GuestKind::listening, body_of(port));
     });
   }
-  run_command(reactor, host, config, {forward, [&] { connections.finish(nullptr); }});
+  run_command(reactor, host, config, {forward, [&] {
+                                        datagrams.pass_waiting();
+                                        connections.finish(nullptr);
+                                      }});
 }
 
 int serve() {

@@ -20,7 +20,7 @@ struct Core {
         context{reactor, ledger, judge, limits},
         gate(reactor, judge, std::move(host.resolver), std::move(host.local_subnets), limits),
         dialer(context, gate, std::move(host.connector)),
-        nameserver(gate, judge, ledger, limits, answers),
+        nameserver(reactor, gate, judge, ledger, limits, answers),
         dispatcher(context, dialer, nameserver) {}
 
   /// Also cuts the open flows that a deny rule now covers.

@@ -44,7 +44,7 @@ class Dispatcher {
 
   /// For a client that has come straight to a service. A refusal is counted.
   Backend backend_for(const Service& service, const Endpoint& dialled);
-  /// Records UDP that a driver has refused because it carries none.
+  /// Records UDP that a driver could not carry.
   void note_refused_udp(const Endpoint& endpoint);
 
  private:

@@ -25,6 +25,9 @@ struct LaunchRequest {
 
   /// With what is the same for every executor filled in.
   control::SandboxSpec sandbox_spec() const;
+  /// As the rules are now.
+  control::HostPorts host_ports() const;
+  std::vector<policy::Host> loopback_aliases() const;
   /// The files of /etc that the workload is shown instead of the host's.
   std::map<Path, std::string> system_files() const;
   /// After `files` has been prepared. `proxy_port` is set under the explicit proxy.

@@ -28,7 +28,7 @@ class Monitor {
   virtual void signal(int /*signal*/) {}
   virtual void kill() {}
   virtual void kill_sandbox() {}
-  virtual void on_policy_change(const policy::Policy& /*policy*/) {}
+  virtual void on_policy_change() {}
   virtual void on_link_closed() {}
 };
 

@@ -5,7 +5,6 @@
 namespace pvisor::sandbox {
 
 /// Supervises a workload that shares the host's network. `engine` carries the broker's protocol.
-Pending supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine,
-                          Strings nameservers);
+Pending supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine);
 
 }  // namespace pvisor::sandbox

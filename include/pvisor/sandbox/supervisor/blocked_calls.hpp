@@ -24,6 +24,7 @@ class BlockedCalls {
   /// one.
   void perform(const SystemCall& call, SharedFd socket, Until until, Attempt attempt);
   bool empty() const { return waiters_.empty(); }
+  void clear() { waiters_.clear(); }
   /// Tries again now.
   void nudge(std::uint64_t call);
 

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "pvisor/base/text.hpp"
+#include "pvisor/control/host_ports.hpp"
 #include "pvisor/event/reactor.hpp"
 #include "pvisor/os/files.hpp"
 #include "pvisor/sandbox/supervisor/system_call.hpp"
@@ -15,8 +16,10 @@ namespace pvisor::sandbox {
 struct SupervisorConfig {
   /// The host's Unix sockets that may be reached. "@NAME" is an abstract one.
   std::vector<Path> allowed_sockets;
-  /// Whether a rule names the host's loopback on this port.
-  std::function<bool(std::uint16_t)> reaches_host_port;
+  /// It changes with the rules.
+  const control::HostPorts* host_ports = nullptr;
+  /// A TCP connect to this port of its own loopback was refused.
+  std::function<void(std::uint16_t)> on_loopback_refused;
   std::function<void(const std::string& path, bool allowed)> on_unix_socket;
   /// The workload has begun to listen on this TCP port.
   std::function<void(std::uint16_t)> on_listen;

@@ -18,7 +18,8 @@ enum class GuestKind : std::uint8_t {
   file,       ///< A path, a NUL and the content.
   share,      ///< Where the next entry of the shared export goes.
   host_port,  ///< A port of the guest's loopback that leads to the host's. More may come later.
-  socket,     ///< A path that leads to the host's Unix socket. Its place in the list is its target.
+  host_udp_port,
+  socket,  ///< A path that leads to the host's Unix socket. Its place in the list is its target.
   group,
   unreadable,
   modules,

@@ -20,6 +20,8 @@ class DatagramSession final : FlowTable::Member {
                   Callback leave);
 
   void send(Bytes datagram);
+  /// Whether it was never opened, as against one whose destination has answered that nobody listens.
+  bool is_refused() const { return refused_; }
 
  private:
   static constexpr std::size_t most_queued = 64;

@@ -1,4 +1,4 @@
-#include "datagram_session.hpp"
+#include "pvisor/engine/dispatch/datagram_session.hpp"
 
 namespace pvisor::engine {
 

@@ -1,10 +1,9 @@
-#include "pvisor/sandbox/supervisor/socket_lookup.hpp"
+#include "pvisor/os/socket_lookup.hpp"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include <cstring>
 #include <fstream>
@@ -12,12 +11,13 @@
 #include "pvisor/base/text.hpp"
 #include "pvisor/os/netlink.hpp"
 
-namespace pvisor::sandbox {
+namespace pvisor {
 namespace {
 
 /// Adds the listeners of one family on a port. False if the kernel's list did not come whole.
 bool list_listeners(std::uint8_t family, std::uint16_t port, std::vector<inet_diag_msg>& found) {
-  const inet_diag_req_v2 query{family, IPPROTO_TCP, 0, 0, 1U << TCP_LISTEN, {.idiag_sport = htons(port)}};
+  constexpr unsigned listening = 10;  // TCP_LISTEN, whose header clashes with the kernel's.
+  const inet_diag_req_v2 query{family, IPPROTO_TCP, 0, 0, 1U << listening, {.idiag_sport = htons(port)}};
   return netlink_request(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, NetlinkMessage(query),
                          [&](Bytes reply) { found.push_back(from_bytes<inet_diag_msg>(reply)); }) == 0;
 }
@@ -76,4 +76,4 @@ std::vector<ino_t> abstract_listeners_at(std::string_view name) {
   return inodes;
 }
 
-}  // namespace pvisor::sandbox
+}  // namespace pvisor
