@@ -194,7 +194,7 @@ std::vector<engine::Segment> Guest::segments() {
 std::pair<engine::DnsCode, std::optional<IpAddress>> Guest::resolve(const std::string& name) {
   send_datagram({{guest_network::guest, 5353}, {guest_network::router, 53}}, dns_query(name));
   const Bytes reply = engine::parse_udp(packets().at(0)).value().payload;
-  const auto records = engine::parse_dns_records(reply, engine::DnsType::a).value();
+  const auto records = engine::parse_dns_answer(reply, engine::DnsType::a).value().records;
   return {static_cast<engine::DnsCode>(reply[3] & 15U),
           records.empty() ? std::nullopt : IpAddress::from_bytes(records[0].data)};
 }

@@ -155,7 +155,7 @@ ByteString frames_seed(std::uint8_t by_name) {
 }
 
 bool dns(Bytes input) {
-  engine::parse_dns_records(input, static_cast<engine::DnsType>(Reader(input).u8()));
+  engine::parse_dns_answer(input, static_cast<engine::DnsType>(Reader(input).u8()));
   fake::Run run({"*.a.test"});
   const bool is_query = run.core.nameserver.answer(
       input, input.size() % 2 == 0, [](Bytes reply) { ensure(reply.size() >= 12, "a reply has no header"); });

@@ -16,7 +16,7 @@ TEST(FuzzSeeds, EachGetsPastItsParser) {
 
 TEST(ControlMessages, ANumberThatIsNotWholeIsRefused) {
   const std::string before =
-      R"({"servers": [], "search": [], "hosts_file": "", "attempts": 1, "timeout_seconds": )";
+      R"({"servers": [], "search": [], "ndots": 1, "hosts_file": "", "attempts": 1, "timeout_seconds": )";
   EXPECT_EQ(control::decode<control::ResolverSettings>(before + "2}").timeout_seconds, 2);
   EXPECT_THROW(control::decode<control::ResolverSettings>(before + "2e99}"), Error);
   EXPECT_THROW(record::Event::parse(R"({"kind": "dns", "port": 2e99})"), Error);

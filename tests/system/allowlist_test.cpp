@@ -97,13 +97,13 @@ TEST_P(EveryDriver, ShowsDeniedAndClosedPortsAsClosed) {
   EXPECT_EQ(counters()["policy_denied"], 1);
 }
 
-TEST_P(LinkDrivers, CarriesUdpOnlyByRule) {
+TEST_P(EveryDriver, CarriesUdpOnlyByRule) {
   const Results shown(sh(R"($RUN --allow a.test:7000/udp --allow b.test sh -c '
     echo @@ UDP with a UDP rule; probe datagram a.test
     echo @@ UDP with a TCP rule; probe datagram b.test
     echo @@ TCP with a UDP rule; probe echo a.test')"));
   EXPECT_EQ(shown["UDP with a UDP rule"], "ping\n");
-  EXPECT_EQ(shown["UDP with a TCP rule"], "ECONNREFUSED\n");
+  EXPECT_EQ(shown["UDP with a TCP rule"], under_broker() ? "ECONNRESET\n" : "ECONNREFUSED\n");
   EXPECT_EQ(shown["TCP with a UDP rule"], "ECONNREFUSED\n");
   EXPECT_EQ(counters()["udp_sessions_opened"], 1);
 }

@@ -60,6 +60,16 @@ TEST_F(ContainerTest, UsesATokenThatItDoesNotHold) {
   EXPECT_THAT(shown["variables"], Not(HasSubstr("madeUp")));
 }
 
+TEST_F(ContainerTest, PublishesAPort) {
+  for (const std::string ports : {"9041:9040", "auto"}) {
+    EXPECT_EQ(as_root("ports=" + ports + R"(; echo inside >hello; rm -f fetched; port=${ports%:*}
+      pvisor run --executor container --rootfs ../root --publish $ports sh -c '
+        busybox httpd -p 127.0.0.1:9040; until test -e fetched; do busybox sleep 0.1; done' &
+      url=localhost:${port/auto/9040}/hello; await curl -sf $url; curl -s $url; touch fetched; wait $!)"),
+              "inside\n");
+  }
+}
+
 TEST_F(ContainerTest, ExitsWith127ForACommandThatIsNotInTheImage) {
   EXPECT_EQ(sh("pvisor run --executor container --image localhost/tools nothing", world::As::root).code, 127);
 }

@@ -41,8 +41,7 @@ TEST_F(DriverSelectionTest, FallsToTheBrokerUnderDockersSeccompProfileAndRecords
 }
 
 TEST_F(DriverSelectionTest, TheBrokerRefusesWhatItCannotDo) {
-  for (const std::string flags :
-       {"--files open --protect .", "--files open --hide /etc/hosts", "--pcap x", "--allow a.test:1/udp"}) {
+  for (const std::string flags : {"--files open --protect .", "--files open --hide /etc/hosts", "--pcap x"}) {
     SCOPED_TRACE(flags);
     const Outcome outcome = sh("PVISOR_DRIVER=seccomp pvisor run " + flags + " echo started");
     EXPECT_EQ(outcome.code, 125);

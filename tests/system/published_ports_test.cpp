@@ -16,15 +16,15 @@ TEST_F(SystemTest, PublishesNoPortUnlessAsked) {
   EXPECT_EQ(outcome.code, 7) << "curl must fail to connect";
 }
 
-TEST_P(HostDrivers, CarriesTwoHundredFetchesThroughAPublishedPort) {
+TEST_P(EveryDriver, CarriesTwoHundredFetchesThroughAPublishedPort) {
   const Results digests = results("source fetch_through_a_published_port.sh");
   EXPECT_THAT(lines_of(digests["fetched"]), SizeIs(200));
   EXPECT_THAT(lines_of(digests["fetched"]), testing::Each(std::string(trim(digests["served"]))));
 }
 
-TEST_F(SystemTest, DeliversAPublishedReplyThatOutlivesItsServer) {
-  const std::string bytes_after_the_pause = out(R"(pvisor run --publish 9022 send_and_exit.py 9022 9000000 &
-    await listening 9022; sleep 0.5
+TEST_P(LinkDrivers, DeliversAPublishedReplyThatOutlivesItsServer) {
+  const std::string bytes_after_the_pause = out(R"($RUN --publish auto send_and_exit.py 9022 9000000 &
+    await listening 9022
     nc -d localhost 9022 | (head -c 3000000 >/dev/null; sleep 3; wc -c); wait $!)");
   EXPECT_EQ(bytes_after_the_pause, "6000000\n");
 }

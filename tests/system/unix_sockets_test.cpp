@@ -36,7 +36,7 @@ TEST_P(HostDrivers, ReachesAnSshAgentStartedInside) {
       HasLines(1, HasSubstr("ED25519")));
 }
 
-TEST_P(HostDrivers, OpensOneUnixSocketOnRequestAndCallsItAWayOut) {
+TEST_P(EveryDriver, OpensOneUnixSocketOnRequestAndCallsItAWayOut) {
   EXPECT_THAT(out(std::string(with_ssh_agent) + "$RUN --allow-unix agent.sock ssh-add -l"),
               HasLines(1, HasSubstr("ED25519")));
   EXPECT_THAT(out("pvisor status"), HasLines(1, ContainsRegex("Way out.*agent.sock")));

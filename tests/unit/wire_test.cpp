@@ -56,8 +56,8 @@ TEST(Dns, AReplyTooLargeForUdpSaysSo) {
       Writer().u32(0x100).u16(1).zeros(6).bytes(encode_dns_name("a.test")).u16(16).u16(1).take();
   const DnsAnswer answer{DnsCode::ok, std::vector<DnsRecord>(10, {1, Writer().u8(99).zeros(99).take()})};
   EXPECT_NE(build_dns_reply(parse_dns_query(message).value(), answer, true)[2] & 2U, 0U);
-  EXPECT_EQ(parse_dns_records(build_dns_reply(parse_dns_query(message).value(), answer, false), DnsType::txt)
-                ->size(),
+  EXPECT_EQ(parse_dns_answer(build_dns_reply(parse_dns_query(message).value(), answer, false), DnsType::txt)
+                ->records.size(),
             10U);
 }
 

@@ -19,7 +19,7 @@ flock "$BUILD" cmake --install "$BUILD" --prefix prefix >/dev/null # It writes i
 # Another build's programs, such as those with the sanitizers, may take the place of this one's.
 for program in ${PROGRAMS:+bin/pvisor bin/pvisord lib/pvisor/sandbox-init}; do cp "$PROGRAMS/$program" "prefix/$program"; done
 cp -r "$SOURCE/tests/world" kit
-cp -r "$SOURCE/tests/bench" "$SOURCE/config/examples" kit/
+cp -r "$SOURCE/tests/bench" "$SOURCE/tests/suites" "$SOURCE/config/examples" kit/
 cp -L "$BUILD"/probes/* kit/probes/
 find "$SOURCE/build/deps/kernel" -regextype egrep -regex '.*/(tun|loop|ext4|jbd2|mbcache|crc16|crc32c_generic)\.ko' -exec cp {} kit/ \;
 for part in models tools uv clients runtimes; do
@@ -85,7 +85,7 @@ many=()
 for last in {101..200}; do many+=("--host-record=many.test,11.77.0.$last"); done
 serve "${dnsmasq[@]}" --listen-address=11.77.0.53 --log-queries --log-facility="$WORLD/log/dns" "${many[@]}" --dns-forward-max=2000 \
   --address=/a.test/b.test/11.77.0.10 "--address=$(printf /%s "${providers[@]}")/11.77.0.11" \
-  --host-record=db.corp.test,11.77.0.10 --host-record=canary.test,11.77.0.66 --host-record=lan.test,10.77.0.10 \
+  --cname=alias.test,db.corp.test --host-record=db.corp.test,11.77.0.10 --host-record=canary.test,11.77.0.66 --host-record=lan.test,10.77.0.10 \
   --host-record=v6.test,2a77::10 --host-record=routed-v6.test,2a78::10 \
   --host-record=silent.test,11.77.0.12 --server=/slow.test/11.77.0.12 \
   --txt-record=a.test,hello --mx-host=a.test,b.test,5 --srv-host=_x._tcp.a.test,b.test,7000
