@@ -18,8 +18,8 @@ namespace {
 /// chroot where it is root. The guest trusts what it knows of a file for a second.
 Strings virtiofsd_command(const control::VmSpec& vm, const Fd& listener) {
   return {vm.virtiofsd.value(), fmt::format("--fd={}", listener.get()), "-o",
-          fmt::format("source={}/{},cache=auto,announce_submounts,log_level=err,sandbox={}", export_dir,
-                      shared_tag, geteuid() == 0 ? "chroot" : "namespace")};
+          fmt::format("source={}/{},cache=auto,announce_submounts,sandbox={}", export_dir, shared_tag,
+                      geteuid() == 0 ? "chroot" : "namespace")};
 }
 
 /// It gives up if it can't drop the user's other groups, which our user namespace forbids. The workload needs
@@ -56,7 +56,7 @@ Fd start_virtiofsd(const control::VmSpec& vm, const Fd& log) {
     fcntl(listener.get(), F_SETFL, 0);
     unblock_all_signals();
     raise_descriptor_limit();
-    return execute(virtiofsd_command(vm, listener), {});
+    return execute(virtiofsd_command(vm, listener), {"RUST_LOG=error"});
   });
   theirs.reset();
   if (read(ours.get(), &turn, 1) == 1) {
