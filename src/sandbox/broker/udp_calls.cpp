@@ -11,9 +11,7 @@ namespace {
 using Option = std::pair<int, int>;
 
 /// Those that change nothing about where a datagram goes, and need no capability.
-constexpr auto harmless_options = std::to_array<Option>({{SOL_SOCKET, SO_REUSEADDR},
-                                                         {SOL_SOCKET, SO_REUSEPORT},
-                                                         {SOL_IP, IP_TOS},
+constexpr auto harmless_options = std::to_array<Option>({{SOL_IP, IP_TOS},
                                                          {SOL_IP, IP_TTL},
                                                          {SOL_IP, IP_PKTINFO},
                                                          {SOL_IP, IP_RECVTOS},
@@ -159,10 +157,14 @@ Result for_each_message(const SystemCall& call, One one) {
 Result change_option(const SystemCall& call, UdpSocket& socket) {
   const Option option(call.integer(1), call.integer(2));
   if (option.first == IPPROTO_UDP) return -ENOPROTOOPT;
-  if (!contains(harmless_options, option)) return 0;
+  if (!contains(harmless_options, option) && option.first != SOL_SOCKET) return 0;
   int value = 0;
   const auto size = std::min<socklen_t>(static_cast<socklen_t>(call.integer(4)), sizeof value);
   if (!call.read(call.argument(3), &value, size)) return -EFAULT;
+  if (option.first == SOL_SOCKET) {
+    socket.sharing_options[option.second] = value != 0 ? 1 : 0;
+    return 0;
+  }
   return result_of(setsockopt(socket.real(), option.first, option.second, &value, size));
 }
 
@@ -175,6 +177,8 @@ Result read_option(const SystemCall& call, UdpSocket& socket) {
   size = std::min<socklen_t>(size, sizeof value);
   if (option == Option(SOL_SOCKET, SO_ERROR)) {
     value = socket.take_error();
+  } else if (option.first == SOL_SOCKET && socket.sharing_options.contains(option.second)) {
+    value = socket.sharing_options[option.second];
   } else if (getsockopt(socket.real(), option.first, option.second, &value, &size) < 0) {
     return -errno;
   }

@@ -85,12 +85,7 @@ int UdpSocket::real() {
 }
 
 Result UdpSocket::bind(const SocketAddress& address) {
-  const auto wanted = endpoint_of(address.get());
-  // With SO_REUSEADDR it could share a port with a socket of the host's, which would get what is sent to it.
-  if (wanted && wanted->port != 0 && !network_.holds(wanted->port) &&
-      !listen_on({family_ == AF_INET ? IpAddress(0) : IpAddress(), wanted->port}, SOCK_DGRAM) &&
-      errno == EADDRINUSE)
-    return -EADDRINUSE;
+  if (address.family() != family_) return -EAFNOSUPPORT;
   if (real() < 0 || ::bind(real(), address.get(), address.size) < 0) return -errno;
   local_ = local_endpoint(real());
   network_.by_port_.emplace(local_.value().port, this);
@@ -193,8 +188,9 @@ void UdpSocket::deliver(Datagram datagram) {
 void UdpSocket::show_next() {
   while (ours_ && !waiting_.empty()) {
     const ByteString& payload = waiting_.front().payload;
-    if ((!peer_ && bytes_in(ours_.fd(), SocketQueue::unacknowledged) > 0) ||
+    if ((!peer_ && bytes_in(ours_.fd(), SocketQueue::unacknowledged) > 1) ||
         ::send(ours_.fd(), payload.data(), payload.size(), MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+      // A packet weighs hundreds of bytes, and 1 is what the kernel counts while it frees one.
       epoll_event event{.events = EPOLLOUT | EPOLLET, .data = {.u32 = id_}};
       epoll_ctl(network_.taken_.fd(), EPOLL_CTL_ADD, ours_.fd(), &event);
       return;

@@ -52,6 +52,7 @@ class UdpSocket {
   UdpSocket(const UdpSocket&) = delete;
   ~UdpSocket();
 
+  std::uint32_t id() const { return id_; }
   int family() const { return family_; }
   const std::optional<Endpoint>& peer() const { return peer_; }
   /// The real socket, which is made when it is first needed. Negative if it can't be.
@@ -65,6 +66,10 @@ class UdpSocket {
   Result receive(Datagram& datagram, bool peeks);
   /// As SO_ERROR.
   int take_error() { return is_cut_off_ ? ECONNREFUSED : std::exchange(error_, 0); }
+
+  /// SO_REUSEADDR and SO_REUSEPORT are only remembered. On the real socket they would let it share a port
+  /// with one of the host's, which could then get what is sent to it.
+  std::map<int, int> sharing_options;
 
   void deliver(Datagram datagram);
   /// Only a connected socket is told, as in the kernel.

@@ -15,7 +15,7 @@ void DatagramForwarder::add(std::uint16_t port) {
 
 void DatagramForwarder::pass_waiting() {
   for (Port& port : ports_) {
-    while (pass_out(port)) continue;
+    for (int count = 0; count < 4096 && pass_out(port);) ++count;
   }
 }
 
@@ -28,17 +28,20 @@ bool DatagramForwarder::pass_out(Port& port) {
   if (size < 0) return false;
   const Endpoint key = endpoint_of(client.get()).value();
   if (!port.clients.contains(key)) {
-    if (port.clients.size() >= most_clients) port.clients.erase(port.clients.begin());
+    if (port.clients.size() >= most_clients)
+      port.clients.erase(std::ranges::min_element(port.clients, {},
+                                                  [](const auto& entry) { return entry.second.last_used; }));
     Fd socket = start_connecting({guest_network::router, port.number}, SOCK_DGRAM);
     if (!socket) return true;
-    Watch& added = port.clients[key] = Watch(reactor_, std::move(socket));
+    Watch& added = port.clients[key].socket = Watch(reactor_, std::move(socket));
     added.whenever_readable([from = added.fd(), to = port.socket.fd(), client] {
       std::array<char, 65536> reply;
       if (const ssize_t length = recv(from, reply.data(), reply.size(), 0); length >= 0)
         sendto(to, reply.data(), static_cast<std::size_t>(length), 0, client.get(), client.size);
     });
   }
-  send(port.clients[key].fd(), buffer.data(), static_cast<std::size_t>(size), 0);
+  port.clients[key].last_used = Clock::now();
+  send(port.clients[key].socket.fd(), buffer.data(), static_cast<std::size_t>(size), 0);
   return true;
 }
 

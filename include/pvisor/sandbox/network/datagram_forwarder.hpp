@@ -20,10 +20,14 @@ class DatagramForwarder {
   void pass_waiting();
 
  private:
+  struct Client {
+    Watch socket;  // To the router.
+    Instant last_used;
+  };
   struct Port {
     Watch socket;
     std::uint16_t number;
-    std::map<Endpoint, Watch> clients;  // Each has a socket of its own to the router.
+    std::map<Endpoint, Client> clients;
   };
 
   /// False if nothing was waiting.
