@@ -14,7 +14,8 @@ enum class Frame : std::uint8_t {
   data,
   credit,  ///< How many more bytes may be sent.
   finish,
-  close,  ///< A Pump::Outcome.
+  close,    ///< A Pump::Outcome.
+  no_more,  ///< The guest will open no more.
 };
 
 constexpr std::size_t window = std::size_t{256} << 10;
@@ -36,6 +37,10 @@ class Multiplexer::Connection final : MemoryStream::Peer, Pump::Observer {
         pump_(owner.reactor_, end_on(Side::guest), end_on(Side::host), *this, Limits().delivery_stall) {}
 
   Pump& pump() { return pump_; }
+  /// On the host, the guest may have more on its way until it has closed.
+  void on_workload_exit() {
+    if (owner_.side_ == Side::guest || is_closed_) pump_.workload_exited();
+  }
 
   void take(Frame frame, std::uint32_t number, Bytes data) {
     if (pump_.has_ended() || is_closed_) return;
@@ -55,6 +60,7 @@ class Multiplexer::Connection final : MemoryStream::Peer, Pump::Observer {
     has_stalled_ = outcome == Pump::Outcome::stalled;
     outcome == Pump::Outcome::closed ? remote_.finish() : remote_.fail();
     if (!has_finished_) remote_.detach();
+    if (owner_.has_exited_) on_workload_exit();
   }
 
   std::size_t on_data(Bytes data) override {
@@ -110,16 +116,23 @@ Multiplexer::Multiplexer(Reactor& reactor, Fd stream, Side side, Connect connect
 Multiplexer::~Multiplexer() = default;
 
 void Multiplexer::add(Fd listener, std::uint32_t target) {
-  listeners_.emplace_back(reactor_, std::move(listener), [this, target](Fd client) {
-    if (connections_.size() >= most_connections) return;
-    send_frame(channel_, Frame::open, last_id_ += 2, target);
-    open(last_id_, std::move(client));
-  });
+  listeners_.emplace_back(reactor_, std::move(listener),
+                          [this, target](Fd client) { carry(std::move(client), target); });
+}
+
+void Multiplexer::carry(Fd client, std::uint32_t target) {
+  if (connections_.size() >= most_connections) return;
+  send_frame(channel_, Frame::open, last_id_ += 2, target);
+  open(last_id_, std::move(client));
 }
 
 void Multiplexer::on_message(const Message& message) {
   // A guest that asks and never reads would have us queue answers without end.
   if (channel_.unsent() > 2 * window * most_connections) return channel_.pause();
+  if (message.as<Frame>() == Frame::no_more) {
+    guest_is_done_ = true;
+    return check_finished();
+  }
   Reader body(as_bytes(message.body));
   const std::uint32_t id = body.u32();
   const std::uint32_t number = body.u32();
@@ -143,10 +156,8 @@ void Multiplexer::finish(std::function<void(std::size_t)> done) {
   }
   listeners_.clear();
   has_exited_ = true;
-  // The host's side learns of it from each connection's end.
-  for (const auto& entry : connections_) {
-    if (side_ == Side::guest) entry.second->pump().workload_exited();
-  }
+  for (const auto& entry : connections_) entry.second->on_workload_exit();
+  if (side_ == Side::guest) send_frame(channel_, Frame::no_more, 0);
   on_finished_ = std::move(done);
   check_finished();
 }
@@ -160,7 +171,8 @@ void Multiplexer::on_ended(std::uint32_t id, bool undelivered) {
 }
 
 void Multiplexer::check_finished() {
-  if (connections_.empty() && on_finished_) std::exchange(on_finished_, nullptr)(undelivered_);
+  if (connections_.empty() && guest_is_done_ && on_finished_)
+    std::exchange(on_finished_, nullptr)(undelivered_);
 }
 
 }  // namespace pvisor::sandbox

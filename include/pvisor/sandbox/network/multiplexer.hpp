@@ -25,6 +25,7 @@ class Multiplexer {
 
   /// The other side joins each client of `listener` to `target`.
   void add(Fd listener, std::uint32_t target);
+  void carry(Fd client, std::uint32_t target);
   /// The workload has exited. Delivers what it sent, and reports how many connections were reset instead.
   void finish(std::function<void(std::size_t undelivered)> done);
 
@@ -46,6 +47,7 @@ class Multiplexer {
   std::list<Listener> listeners_;
   std::size_t undelivered_ = 0;
   bool has_exited_ = false;
+  bool guest_is_done_ = false;
   std::function<void(std::size_t)> on_finished_;
   Lifetime lifetime_;
 };
