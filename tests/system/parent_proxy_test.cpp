@@ -66,6 +66,14 @@ TEST_F(SystemTest, AParentProxysRefusalIsInTheSummary) {
                     HasSubstr("a.test:80: the parent proxy refused the tunnel, and takes only plain HTTP")));
 }
 
+TEST_F(SystemTest, AParentProxyIsNotMadeToEchoItsPassword) {
+  const Outcome outcome = sh(R"(source start_squid.sh
+    HTTP_PROXY=me:pa55@11.77.0.10:3128 pvisor run --quiet --allow a.test --allow b.test sh -c '
+      curl -s -X TRACE -H "Max-Forwards: 0" http://a.test/; curl -s http://b.test/')",
+                             world::As::root);
+  EXPECT_EQ(outcome.out, "the parent proxy refused a request (403)");
+}
+
 TEST_F(SystemTest, NoRequestSteersAParentProxyToAnotherHost) {
   canary_packets();
   sh(R"(source start_squid.sh; HTTP_PROXY=11.77.0.10:3128 pvisor run --allow 11.77.0.10 sh -c '

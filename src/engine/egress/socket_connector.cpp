@@ -2,7 +2,7 @@
 #include <netinet/in.h>
 
 #include <list>
-#include <set>
+#include <map>
 
 #include "parent_tunnel.hpp"
 #include "pvisor/base/error.hpp"
@@ -19,7 +19,8 @@ void set_tcp_options(int socket) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
-using Destinations = std::set<std::string>;
+/// Each with the time until which no tunnel to it is asked for.
+using Destinations = std::map<std::string, Instant>;
 
 bool is_plain_http(const policy::Destination& destination) {
   return destination.transport == policy::Transport::http || destination.port == 80 ||
@@ -70,10 +71,10 @@ class HappyEyeballs final : public Operation {
     Connection winner = std::move(*attempt);
     attempts_.clear();
     attempt_delay_.cancel();
-    winner.is_tunnel =
-        permit_.parent() == nullptr || !without_tunnel_.contains(permit_.destination().to_string());
-    if (permit_.parent() == nullptr || !winner.is_tunnel)
-      return std::exchange(done_, nullptr)(std::move(winner));
+    if (permit_.parent() == nullptr) return std::exchange(done_, nullptr)(std::move(winner));
+    const auto refused = without_tunnel_.find(permit_.destination().to_string());
+    winner.is_tunnel = refused == without_tunnel_.end() || refused->second < Clock::now();
+    if (!winner.is_tunnel) return std::exchange(done_, nullptr)(std::move(winner));
     tunnel_ = open_tunnel(reactor_, std::move(winner), permit_,
                           [this](Connection tunnel) { on_tunnel(std::move(tunnel)); });
   }
@@ -83,7 +84,7 @@ class HappyEyeballs final : public Operation {
     if (tunnel.error_number != EACCES || !is_plain_http(permit_.destination()))
       return std::exchange(done_, nullptr)(std::move(tunnel));
     if (without_tunnel_.size() >= 4096) without_tunnel_.clear();
-    without_tunnel_.insert(permit_.destination().to_string());
+    without_tunnel_[permit_.destination().to_string()] = Clock::now() + std::chrono::minutes(1);
     next_ = 0;
     start_next();
   }

@@ -35,7 +35,7 @@ class Requests final : public HttpReader::Handler {
                                 (head.target == field.value || head.target[field.value.size()] == ':');
       const std::size_t scheme_end =
           head.target.starts_with('/') ? std::string::npos : head.target.find("://");
-      const bool names_url = scheme_end != std::string::npos &&
+      const bool names_url = scheme_end != std::string::npos && !contains(field.value, '/') &&
                              head.target.substr(scheme_end + 3).starts_with(field.value + '/');
       refused_ = refused_ || (!names_tunnel && !names_url && !judge_authority(field.value, false, *judge_));
     }
