@@ -75,7 +75,8 @@ pvisor_folder(launcher/executor pvisor_launcher/secrets pvisor_launcher/files pv
 pvisor_folder(launcher/monitor pvisor_launcher/executor)
 pvisor_folder(launcher/run pvisor_launcher/live pvisor_launcher/monitor)
 pvisor_folder(launcher/doctor pvisor_launcher/run)
-pvisor_folder(launcher/cli pvisor_launcher/presets)
+pvisor_folder(launcher/project pvisor_launcher/config)
+pvisor_folder(launcher/cli pvisor_launcher/presets pvisor_launcher/project)
 pvisor_folder(launcher/review pvisor_launcher/cli pvisor_launcher/files)
 pvisor_folder(launcher/commands pvisor_launcher/doctor pvisor_launcher/review PkgConfig::psl)
 

@@ -122,13 +122,15 @@ std::string count_of(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
+std::string guess_for(std::string_view word, std::span<const std::string_view> candidates,
+                      std::string_view before, std::string_view after) {
   const std::string lower = lowercase(word.substr(0, 64));
-  const auto distance = [&](std::string_view candidate) {
-    return candidate.starts_with(lower) ? 1 : edit_distance(lower, candidate);
+  const auto distance = [&](std::string_view candidate) -> std::size_t {
+    return lower.size() > 2 && candidate.starts_with(lower) ? 1 : edit_distance(lower, candidate);
   };
-  return *std::min_element(candidates.begin(), candidates.end(),
-                           [&](auto a, auto b) { return distance(a) < distance(b); });
+  const std::string_view nearest = *std::ranges::min_element(candidates, {}, distance);
+  const bool is_near = distance(nearest) <= (lower.size() > 4 ? 1 + lower.size() / 5 : 1);
+  return is_near ? fmt::format("did you mean {}{}{}? ", before, nearest, after) : "";
 }
 
 std::vector<char*> c_strings(const Strings& words) {

@@ -26,7 +26,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Secret, name, value, placeholder, hosts, in_h
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SecretValue, index, value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trust, certificate, java_store)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, version, network)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Question, id, target, once)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Question, id, target, source, once, timed_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, run_id, policy, limits, answers, resolver, parents, mtu, ask,
                                    pcap, token, routes, capture_level, authorities, secrets,
                                    captures_direct_calls)

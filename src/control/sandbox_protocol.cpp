@@ -37,6 +37,7 @@ PVISOR_PACKED_BODY(SandboxSpec);
 PVISOR_PACKED_BODY(TunRequest);
 PVISOR_PACKED_BODY(HostPorts);
 PVISOR_PACKED_BODY(FileCover);
+PVISOR_PACKED_BODY(AskerReport);
 PVISOR_PACKED_BODY(record::Coverage);
 
 std::string pack_error(const Error& error) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <climits>
@@ -42,5 +43,10 @@ void print_to_error(std::string_view text) {
 }
 
 void tell_user(std::string_view message) { print_to_error(fmt::format("pvisor: {}\n", printable(message))); }
+
+bool is_terminal_taken() {
+  termios mode{};
+  return tcgetattr(STDERR_FILENO, &mode) == 0 && (mode.c_lflag & ICANON) == 0;
+}
 
 }  // namespace pvisor

@@ -219,7 +219,9 @@ std::optional<std::uint16_t> Judge::port_behind_proxy(const AllowedFlow& flow, c
   const bool is_elsewhere = host.name() != nullptr && !has_request_rules(here) &&
                             !is_same_server(flow, host) &&
                             (denial == Reason::port_not_allowed || denial == Reason::not_in_allowlist);
-  return is_elsewhere || explicit_denial({host, url_port}) ? std::optional(url_port) : std::nullopt;
+  return is_elsewhere || explicit_denial({host, url_port}) || has_request_rules({host, url_port})
+             ? std::optional(url_port)
+             : std::nullopt;
 }
 
 Screening Judge::reconsider(const AllowedFlow& flow) const {

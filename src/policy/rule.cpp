@@ -24,7 +24,12 @@ void reject_lookalikes(std::string_view text) {
         .with_remedy("write {}{}", authority, has_port ? "" : usual_port);
   }
   if (const auto parts = split(text, ",; \t"); parts.size() > 1) {
-    throw failure("'{}' is a list", text).with_remedy("give each its own rule: {}", join(parts, " and "));
+    Strings rules;
+    for (const std::string_view part : parts) {
+      const bool is_port = !rules.empty() && contains(rules.back(), ':') && parse_number(part);
+      rules.push_back((is_port ? rules.back().substr(0, rules.back().rfind(':') + 1) : "").append(part));
+    }
+    throw failure("'{}' is a list", text).with_remedy("give each its own rule: {}", join(rules, " and "));
   }
 }
 

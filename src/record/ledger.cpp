@@ -67,6 +67,7 @@ TargetStats* Ledger::count(const Event& event) {
   if (denied) {
     ++target->denied;
     ++target->reasons[std::string(name_of(*event.reason))];
+    target->source = event.source;
     target->denied_by = event.rule;
     target->denied_by_layer = event.by_layer;
   }

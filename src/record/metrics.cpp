@@ -41,7 +41,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TargetStats, host, port, transpo
                                                 active, bytes_guest_to_host, bytes_host_to_guest, reasons,
                                                 denied_by, denied_by_layer, private_address, address_hidden,
                                                 error, by_gateway, request, tls_failed, parent_failed,
-                                                address_of)
+                                                address_of, source)
 
 void Metrics::update(Metrics report) {
   counters = report.counters;

@@ -44,6 +44,10 @@ std::string to_text(const RunRecord& record) {
   for (const policy::Rule& rule : record.network_policy.terminated)
     json["tls_terminated"].push_back(rule.target());
   json["secrets"] = record.secrets;
+  json["settings"] = record.settings;
+  json["published"] = record.published;
+  json["passed_sockets"] = record.passed_sockets;
+  json["asked_by"] = record.asked_by;
   if (record.files) json["files"] = *record.files;
   json["schema_version"] = RunRecord::schema_version;
   return pvisor::to_text(json, 2) + "\n";
@@ -57,6 +61,10 @@ RunRecord parse_record(std::string_view text) try {
   auto record = json.get<RunRecord>();
   if (json.contains("files")) record.files = json["files"].get<Files>();
   record.secrets = json.value("secrets", record.secrets);
+  record.settings = json.value("settings", record.settings);
+  record.published = json.value("published", record.published);
+  record.passed_sockets = json.value("passed_sockets", record.passed_sockets);
+  record.asked_by = json.value("asked_by", record.asked_by);
   return record;
 } catch (const Json::exception& error) {
   fail("it is not a run record: {}", error.what());

@@ -154,6 +154,24 @@ std::vector<RunFolder> Store::all() const {
   return folders;
 }
 
+RunFolder Store::newest_live() const {
+  for (RunFolder& folder : all()) {
+    if (folder.is_live() && folder.has_record()) return folder;
+  }
+  throw failure("no run is live").with_remedy("start one with `pvisor run`");
+}
+
+std::optional<RunFolder> Store::find_by_name(std::string_view name) const {
+  for (RunFolder& folder : all()) {
+    try {
+      if (folder.has_record() && folder.load().name == name) return folder;
+    } catch (const Error&) {
+      continue;  // A damaged record has no name.
+    }
+  }
+  return std::nullopt;
+}
+
 RunFolder Store::find(std::string_view reference) const {
   reference = trim(reference);
   std::vector<RunFolder> found;
@@ -166,8 +184,10 @@ RunFolder Store::find(std::string_view reference) const {
   if (found.size() == 1) return found[0];
   if (reference == "last")
     throw failure("there are no runs in {} yet", root_.native()).with_remedy("start one with `pvisor run`");
+  if (auto named = find_by_name(reference)) return *named;
   if (found.empty())
-    throw failure("no run's id starts with '{}'", reference).with_remedy("see `pvisor list`");
+    throw failure("no run has the name '{}', and no run's id starts with it", reference)
+        .with_remedy("see `pvisor list`");
   throw failure("'{}' is the start of {} runs' ids", reference, found.size())
       .with_remedy("see `pvisor list` and give more of one");
 }

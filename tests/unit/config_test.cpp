@@ -20,7 +20,7 @@ Settings load_text(std::string_view text) {
   const Fd file(memfd_create("config", 0));
   write_all(file.get(), text);
   Settings settings;
-  load_config(path_of(file), settings);
+  load_config(path_of(file), read_file(path_of(file)), settings);
   return settings;
 }
 

@@ -23,13 +23,15 @@ enum class Reason : std::uint8_t {
   ambiguous_request,
   secret_misplaced,
   foreign_credential,
+  unanswered,
 };
 
 constexpr auto names_of(Reason /*tag*/) {
   return spellings("no-network", "explicit-deny", "not-in-allowlist", "port-not-allowed",
                    "transport-not-allowed", "forbidden-address", "private-address", "name-mismatch",
                    "invalid-name", "flow-limit", "dns-limit", "unsupported-protocol", "unix-socket",
-                   "request-not-allowed", "ambiguous-request", "secret-misplaced", "foreign-credential");
+                   "request-not-allowed", "ambiguous-request", "secret-misplaced", "foreign-credential",
+                   "unanswered");
 }
 
 }  // namespace pvisor

@@ -39,8 +39,10 @@ std::string format_bytes(std::uint64_t bytes);
 
 /// "1 change", "2 changes"
 std::string count_of(std::uint64_t count, std::string_view noun);
-/// The candidate that `word` is most likely a misspelling of.
-std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+/// "did you mean X? ", with the candidate that is nearest to `word` between `before` and `after`. Empty if
+/// none is near.
+std::string guess_for(std::string_view word, std::span<const std::string_view> candidates,
+                      std::string_view before = "'", std::string_view after = "'");
 
 /// A null-terminated array for exec. It points into `words`.
 std::vector<char*> c_strings(const Strings& words);

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "pvisor/base/limits.hpp"
+#include "pvisor/base/source.hpp"
 #include "pvisor/control/model_route.hpp"
 #include "pvisor/control/parent_proxy.hpp"
 #include "pvisor/control/resolver_settings.hpp"
@@ -84,7 +85,10 @@ struct RunSpec {
 struct Question {
   std::uint64_t id = 0;
   std::string target;
+  Source source = 0;
+  // The answer.
   bool once = false;
+  bool timed_out = false;
 };
 
 template <typename Body>

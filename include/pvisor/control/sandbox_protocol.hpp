@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/base/source.hpp"
 #include "pvisor/base/text.hpp"
 #include "pvisor/control/file_plan.hpp"
 #include "pvisor/control/host_ports.hpp"
@@ -20,7 +21,9 @@ enum class SandboxKind : std::uint8_t {
   resume,  ///< After a stop. The body is not empty if we are in the foreground.
   kill,
   set_host_ports,
-  publish,         ///< The port inside. Carries the socket that listens outside.
+  publish,  ///< The port inside. Carries the socket that listens outside.
+  exec,     ///< Carries a socket, on which to run another command.
+  name_askers,
   join_container,  ///< The id of its process, in whose network the published ports are.
 
   uncover,  ///< The answer to `may_uncover`. The launcher watches the file from now on.
@@ -34,6 +37,7 @@ enum class SandboxKind : std::uint8_t {
   socket_allowed,
   socket_denied,
   listening,
+  askers,            ///< An AskerReport: in answer to `name_askers`, and before `exited`.
   loopback_refused,  ///< A port on which the workload found no server of its own.
   undelivered,       ///< How many published connections were reset.
   lapsed,            ///< A path whose protection was lost for a moment.
@@ -105,6 +109,10 @@ struct FileCover {
   Path path;
   Path source;
 };
+
+/// Programs, as in "node install.js in /src/app", each with the sockets that it has used. Later entries are
+/// newer.
+using AskerReport = std::vector<std::pair<std::string, std::vector<Source>>>;
 
 /// For a tun device in the network namespace of another process.
 struct TunRequest {

@@ -25,4 +25,8 @@ void print_to_error(std::string_view text);
 /// Prints "pvisor: <message>" on standard error, with control characters made visible.
 void tell_user(std::string_view message);
 
+/// Whether standard error is a terminal that a full-screen program has taken over, where a notice would land
+/// in its input.
+bool is_terminal_taken();
+
 }  // namespace pvisor

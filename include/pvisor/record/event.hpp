@@ -4,6 +4,7 @@
 #include <string>
 
 #include "pvisor/base/reason.hpp"
+#include "pvisor/base/source.hpp"
 #include "pvisor/policy/judge.hpp"
 
 namespace pvisor::record {
@@ -53,6 +54,7 @@ struct Event {
   bool by_parent = false;   ///< Likewise: it failed at the parent proxy.
   std::string
       address_of;         ///< Likewise: an allowed name whose server may have told the workload this address.
+  Source source = 0;      ///< Likewise.
   bool foreseen = false;  ///< Likewise: a deny rule called for it.
 
   /// Sets the outcome, the reason and the rule.

@@ -69,6 +69,7 @@ struct TargetStats {
   bool tls_failed = false;       ///< Where we end TLS, a handshake did. `error` says why.
   bool parent_failed = false;    ///< The parent proxy refused a flow, or failed. `error` says why.
   std::string address_of;        ///< For a denied address: an allowed FTP server that has it.
+  Source source = 0;             ///< Of the latest denial.
 
   using Key = std::tuple<std::string, std::uint16_t, std::optional<policy::Transport>, std::string>;
   Key key() const { return {host, port, transport, request}; }

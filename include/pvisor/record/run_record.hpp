@@ -61,8 +61,14 @@ struct RunRecord {
   Interception network_interception;
   std::vector<Degradation> degradations;
   Metrics network_interception_metrics;
-  std::map<std::string, Strings> secrets;  ///< Each one's name, and its hosts.
-  std::optional<Files> files;              ///< None for `attach`, and in records from before 0.2.0.
+  std::map<std::string, Strings> secrets;   ///< Each one's name, and its hosts.
+  std::optional<Files> files;               ///< None for `attach`, and in records from before 0.2.0.
+  std::map<std::string, Strings> settings;  ///< By their keys in a config file, but for the rules.
+  std::map<std::string, std::uint16_t>
+      published;                    ///< The workload's ports, each with the host's that leads to it.
+  std::vector<int> passed_sockets;  ///< By --pass-fd.
+  std::map<std::string, std::string>
+      asked_by;  ///< For a denied target, the program that last asked for it, and its folder.
 
   /// False where the counters are those of some time before the end.
   bool has_final_counts() const { return state != State::interrupted; }

@@ -53,10 +53,13 @@ class Store {
   Created create() const;
   /// Newest first.
   std::vector<RunFolder> all() const;
-  /// By id, by a unique prefix of one, or "last".
+  /// By id, by a unique prefix of one, by "last", or the newest of a name.
   RunFolder find(std::string_view reference) const;
+  RunFolder newest_live() const;
 
  private:
+  std::optional<RunFolder> find_by_name(std::string_view name) const;
+
   Path root_;
 };
 

@@ -27,8 +27,9 @@ void BrokerPort::on_message(Message message) {
   const auto kind = message.as<BrokerKind>();
   if (kind == BrokerKind::open) {
     if (!opening_) return;
-    waiting_[body.id].connecting = dispatcher_.connect(
-        body.endpoint, [this, id = body.id](Backend backend) { on_backend(id, std::move(backend)); });
+    waiting_[body.id].connecting =
+        dispatcher_.connect(body.endpoint, tcp_source(body.id),
+                            [this, id = body.id](Backend backend) { on_backend(id, std::move(backend)); });
   } else if (kind == BrokerKind::datagram) {
     on_datagram({body.id, body.endpoint}, body.payload);
   } else if (auto entry = waiting_.extract(body.id);
@@ -44,7 +45,7 @@ void BrokerPort::on_datagram(const Route& route, Bytes payload) {
   };
   Endpoint destination = route.second;
   if (destination.port == guest_network::dns_port) {
-    if (!nameserver_.answer(payload, true, lifetime_.guard(deliver)))
+    if (!nameserver_.answer(payload, true, lifetime_.guard(deliver), udp_source(route.first)))
       ++context_.ledger.counters().unsupported_packets;
     return;
   }
@@ -53,7 +54,7 @@ void BrokerPort::on_datagram(const Route& route, Bytes payload) {
     const auto refuse = [this, route] {
       const auto known = sessions_.find(route);
       tell(BrokerKind::refused,
-           {route.first, route.second, known != sessions_.end() && known->second.is_refused() ? EACCES : 0});
+           {route.first, route.second, known != sessions_.end() && known->second.is_denied() ? EACCES : 0});
     };
     // Refused sessions linger without holding a flow's slot, so they need a bound of their own.
     if (sessions_.size() >= 2 * context_.limits.flows) {
@@ -66,7 +67,7 @@ void BrokerPort::on_datagram(const Route& route, Bytes payload) {
     if (destination.address.is_loopback()) destination.address = guest_network::router;
     session = sessions_
                   .try_emplace(route, context_, dispatcher_, destination,
-                               DatagramSession::Guest{deliver, refuse}, leave)
+                               DatagramSession::Guest{deliver, refuse, udp_source(route.first)}, leave)
                   .first;
   }
   session->second.send(payload);

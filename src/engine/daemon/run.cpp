@@ -49,7 +49,9 @@ EngineRun::EngineRun(Reactor& reactor, Channel& channel, control::RunSpec spec,
   core.gate.set_resolver(spec_.resolver);
   core.gate.set_parents(spec_.parents);
   if (spec_.ask)
-    core.gate.set_asker([this](const std::string& target, auto reply) { ask(target, std::move(reply)); });
+    core.gate.set_asker([this](const std::string& target, Source source, auto reply) {
+      ask(target, source, std::move(reply));
+    });
   if (!spec_.routes.empty())
     core.dispatcher.offer(control::gateway_port, make_http_service(parts_->http, gateway_handler()));
   if (!core.judge.policy().terminated.empty()) start_terminating();
@@ -172,18 +174,20 @@ void EngineRun::set_hosts_file(std::string content) {
   parts_->core.gate.set_hosts_file(std::move(content));
 }
 
-void EngineRun::ask(const std::string& target, std::function<void(bool)> reply) {
-  if (questions_.size() >= spec_.limits.questions) return reply(false);
+void EngineRun::ask(const std::string& target, Source source, std::function<void(Gate::Answer)> reply) {
+  if (questions_.size() >= spec_.limits.questions) return reply(Gate::Answer::by_policy);
   questions_.emplace(++questions_asked_, std::move(reply));
-  channel_.send(Kind::question, control::encode(control::Question{questions_asked_, target}));
+  channel_.send(Kind::question, control::encode(control::Question{questions_asked_, target, source}));
 }
 
 void EngineRun::answer(const control::Question& question) {
-  if (const auto entry = questions_.extract(question.id)) entry.mapped()(question.once);
+  const Gate::Answer otherwise = question.timed_out ? Gate::Answer::none : Gate::Answer::by_policy;
+  if (const auto entry = questions_.extract(question.id))
+    entry.mapped()(question.once ? Gate::Answer::once : otherwise);
 }
 
 void EngineRun::finish() {
-  for (const auto& entry : std::exchange(questions_, {})) entry.second(false);
+  for (const auto& entry : std::exchange(questions_, {})) entry.second(Gate::Answer::none);
   for (Listener& listener : parts_->listeners) listener.accept_waiting();
   if (parts_->stack) parts_->stack->workload_exited();
   if (parts_->broker) parts_->broker->workload_exited();

@@ -49,7 +49,7 @@ class EngineRun {
   void set_hosts_file(std::string content);
   void start_terminating();
   RequestHandler gateway_handler();
-  void ask(const std::string& target, std::function<void(bool)> reply);
+  void ask(const std::string& target, Source source, std::function<void(Gate::Answer)> reply);
   void answer(const control::Question& question);
   void finish();
   void end();
@@ -59,7 +59,7 @@ class EngineRun {
   control::RunSpec spec_;
   Reporter reporter_;
   record::Coverage coverage_;
-  std::map<std::uint64_t, std::function<void(bool)>> questions_;
+  std::map<std::uint64_t, std::function<void(Gate::Answer)>> questions_;
   std::uint64_t questions_asked_ = 0;
   std::unique_ptr<Parts> parts_;
   Timer deadline_;

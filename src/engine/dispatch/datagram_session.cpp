@@ -10,7 +10,8 @@ DatagramSession::DatagramSession(FlowContext& context, Dispatcher& dispatcher, c
       leave_(std::move(leave)),
       charge_(context.budget),
       expiry_(context.reactor) {
-  dial_ = dispatcher.open_udp(destination, [this](Dialled dialled) { on_dialled(std::move(dialled)); });
+  dial_ = dispatcher.open_udp(destination, guest_.source,
+                              [this](Dialled dialled) { on_dialled(std::move(dialled)); });
 }
 
 void DatagramSession::on_workload_exit() {
@@ -20,6 +21,8 @@ void DatagramSession::on_workload_exit() {
 void DatagramSession::on_dialled(Dialled dialled) {
   if (!dialled.upstream) {
     refused_ = true;
+    const auto denial = dialled.refusal.verdict.denial;
+    is_denied_ = denial && denial != Reason::flow_limit && denial != Reason::dns_limit;
     queue_.clear();
     charge_.set(0);
     guest_.refuse();

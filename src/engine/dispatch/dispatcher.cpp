@@ -24,7 +24,7 @@ Dispatcher::Dispatcher(FlowContext& context, Dialer& dialer, Nameserver& nameser
   offer(guest_network::dns_port, make_dns_service(context, nameserver));
 }
 
-Pending Dispatcher::connect(const Endpoint& endpoint, std::function<void(Backend)> done) {
+Pending Dispatcher::connect(const Endpoint& endpoint, Source source, std::function<void(Backend)> done) {
   // DNS is ours at every address.
   const bool may_be_ours =
       endpoint.address == guest_network::router || endpoint.port == guest_network::dns_port;
@@ -34,17 +34,20 @@ Pending Dispatcher::connect(const Endpoint& endpoint, std::function<void(Backend
       done(backend_for(service->second, endpoint));
     });
   }
-  return dialer_.dial(nameserver_.interpret(endpoint, policy::Transport::tcp_tunnel),
-                      [this, done = std::move(done)](Dialled dialled) {
-                        Backend backend;
-                        backend.context_ = &context_;
-                        backend.upstream_ = std::move(dialled.upstream);
-                        done(std::move(backend));
-                      });
+  DialRequest request = nameserver_.interpret(endpoint, policy::Transport::tcp_tunnel);
+  request.source = source;
+  return dialer_.dial(std::move(request), [this, done = std::move(done)](Dialled dialled) {
+    Backend backend;
+    backend.context_ = &context_;
+    backend.upstream_ = std::move(dialled.upstream);
+    done(std::move(backend));
+  });
 }
 
-Pending Dispatcher::open_udp(const Endpoint& endpoint, Dialer::Done done) {
-  return dialer_.dial(nameserver_.interpret(endpoint, policy::Transport::udp), std::move(done));
+Pending Dispatcher::open_udp(const Endpoint& endpoint, Source source, Dialer::Done done) {
+  DialRequest request = nameserver_.interpret(endpoint, policy::Transport::udp);
+  request.source = source;
+  return dialer_.dial(std::move(request), std::move(done));
 }
 
 Backend Dispatcher::backend_for(const Service& service, const Endpoint& dialled) {

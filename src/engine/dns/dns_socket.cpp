@@ -47,7 +47,8 @@ void DnsSocket::receive() {
                        iovec answer{const_cast<std::uint8_t*>(reply.data()), reply.size()};
                        const msghdr back = envelope.around(answer);
                        sendmsg(socket_.fd(), &back, MSG_DONTWAIT);
-                     }));
+                     }),
+                     udp_source(endpoint_of(envelope.sender.get()).value_or(Endpoint()).port));
 }
 
 }  // namespace pvisor::engine

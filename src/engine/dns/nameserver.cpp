@@ -35,13 +35,15 @@ Nameserver::Nameserver(Reactor& reactor, Gate& gate, const policy::Judge& judge,
       real_addresses_(16 * limits.dns_names),
       settle_(reactor) {}
 
-bool Nameserver::answer(Bytes message, bool over_udp, Reply reply) {
+bool Nameserver::answer(Bytes message, bool over_udp, Reply reply, Source source) {
   const auto query = parse_dns_query(message);
   if (!query) return false;
   ++ledger_.counters().dns_queries;
+  source_ = source;
   answer(*query, [query = *query, over_udp, reply = std::move(reply)](const DnsAnswer& answer) {
     reply(build_dns_reply(query, answer, over_udp));
   });
+  source_ = 0;
   return true;
 }
 
@@ -143,6 +145,7 @@ DnsAnswer Nameserver::deny(const std::string& name, DnsType type, const policy::
 /// A search variant comes just before or after the name that it was made from, which has a decision of its
 /// own.
 void Nameserver::record_denial(Event event) {
+  event.source = source_;
   if (std::ranges::none_of(search_,
                            [&](const std::string& domain) { return event.host.ends_with('.' + domain); }))
     return ledger_.record_decision(std::move(event));

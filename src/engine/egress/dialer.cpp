@@ -94,6 +94,7 @@ class Dial final : public Operation, FlowTable::Member {
     record::Event event = event_for(refusal.verdict);
     if (refusal.verdict.allowed()) event.verdict = record::Event::Outcome::failed;
     event.error = refusal.error;
+    event.source = request_.source;
     event.address_of = refusal.address_of;
     event.by_parent = refusal.verdict.allowed() && permit_ && permit_->parent() != nullptr &&
                       refusal.error_number != ECANCELED;

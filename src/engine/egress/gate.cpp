@@ -52,8 +52,10 @@ void Gate::authorize(const DialRequest& request, Done done) {
   if (!asker_ || request.grant || !would_ask(judge_.admit(request.destination))) {
     return proceed(request, std::move(done));
   }
-  asker_(request.destination.to_string(),
-         [this, answered = request, done = std::move(done)](bool once) mutable {
+  asker_(request.destination.to_string(), request.source,
+         [this, answered = request, done = std::move(done)](Answer answer) mutable {
+           if (answer == Answer::none) return done(Refusal{{Reason::unanswered}});
+           const bool once = answer == Answer::once;
            if (once)
              answered.grant = policy::Rule::from_target(answered.destination.to_string(), "allowed once");
            if (once) answered.grant->transports = {answered.destination.transport};

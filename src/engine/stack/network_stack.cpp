@@ -77,7 +77,9 @@ class NetworkStack::Impl final : public Link::Receiver {
       return dispatcher_.note_refused_udp(route.destination);
     }
     if (route.destination.port == guest_network::dns_port) {
-      if (!nameserver_.answer(datagram.payload, true, lifetime_.guard(deliver))) on_unsupported();
+      if (!nameserver_.answer(datagram.payload, true, lifetime_.guard(deliver),
+                              udp_source(route.source.port)))
+        on_unsupported();
       return;
     }
     auto session = sessions_.find(route);
@@ -94,10 +96,11 @@ class NetworkStack::Impl final : public Link::Receiver {
       const auto leave = [this, route] {
         context_.reactor.post(lifetime_.guard([this, route] { sessions_.erase(route); }));
       };
-      session = sessions_
-                    .try_emplace(route, context_, dispatcher_, route.destination,
-                                 DatagramSession::Guest{deliver, refuse}, leave)
-                    .first;
+      session =
+          sessions_
+              .try_emplace(route, context_, dispatcher_, route.destination,
+                           DatagramSession::Guest{deliver, refuse, udp_source(route.source.port)}, leave)
+              .first;
     }
     session->second.send(datagram.payload);
   }

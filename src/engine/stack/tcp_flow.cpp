@@ -7,7 +7,7 @@ namespace pvisor::engine {
 TcpFlow::TcpFlow(TcpFlows& flows, const Segment& syn, Callback leave)
     : flows_(flows), syn_(syn), leave_(std::move(leave)), charge_(flows.context_.budget) {
   syn_.payload = {};  // With Fast Open, the guest sends it again after the handshake.
-  connecting_ = flows.dispatcher_.connect(syn.route.destination,
+  connecting_ = flows.dispatcher_.connect(syn.route.destination, tcp_source(syn.route.source.port),
                                           [this](Backend backend) { on_backend(std::move(backend)); });
   flows_.held_syns_.add(*this);
 }

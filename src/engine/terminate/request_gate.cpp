@@ -120,9 +120,10 @@ Forward RequestGate::forward(const Request& request, const Verdict& verdict) {
 
 void RequestGate::put_to_person(Forward& plan, const Request& request) {
   plan.await_approval = [this, request](std::function<void(std::optional<HttpReply>)> proceed) {
-    gate_.ask(request.to_string(), [this, request, proceed = std::move(proceed)](bool once) {
+    gate_.ask(request.to_string(), [this, request, proceed = std::move(proceed)](Gate::Answer answer) {
       // A lasting answer has come first, as a new policy.
-      Verdict verdict = context_.judge.admit_request(request, once);
+      Verdict verdict = context_.judge.admit_request(request, answer == Gate::Answer::once);
+      if (answer == Gate::Answer::none) verdict = {Reason::unanswered};
       if (verdict.needs_graphql_queries) verdict = {Reason::request_not_allowed, verdict.rule};
       context_.reactor.post(
           [proceed, refusal = verdict.allowed() ? std::nullopt : std::optional(refuse(request, verdict))] {

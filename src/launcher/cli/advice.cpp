@@ -20,6 +20,13 @@ bool is_narrow_socket(const std::string& path) {
          (is_ssh_agent || is(".s.PGSQL.") || is("mysql") || is("redis") || is("memcached"));
 }
 
+/// A preset's deny rules are for its tool's telemetry.
+bool is_quiet(const record::TargetStats& target, const policy::Policy& policy) {
+  return std::ranges::any_of(policy.run.deny, [&](const policy::Rule& rule) {
+    return rule.origin.starts_with("preset ") && rule.to_string() == target.denied_by;
+  });
+}
+
 }  // namespace
 
 std::string Remedy::to_flag() const {
@@ -34,15 +41,16 @@ std::optional<Remedy> remedy_for(const record::TargetStats& target) {
   if (!target.address_of.empty()) return Remedy{"dns", "real"};
   if (!target.request.empty()) {
     const bool can_be_typed = target.request.find('*') == std::string::npos && target.error.empty();
-    return target.denied_for(Reason::request_not_allowed) && can_be_typed
+    return (target.denied_for(Reason::request_not_allowed) || target.denied_for(Reason::unanswered)) &&
+                   can_be_typed
                ? std::optional(Remedy{"allow", target.request})
                : std::nullopt;
   }
   if (target.denied_for(Reason::private_address))
     return Remedy{host->name() != nullptr ? "allow-private" : "allow", target.to_string()};
   // A mismatch is left out on purpose: it is what hiding behind an allowed name looks like.
-  for (const Reason reason :
-       {Reason::not_in_allowlist, Reason::port_not_allowed, Reason::transport_not_allowed}) {
+  for (const Reason reason : {Reason::not_in_allowlist, Reason::port_not_allowed,
+                              Reason::transport_not_allowed, Reason::unanswered}) {
     if (target.denied_for(reason)) return Remedy{"allow", target.to_string()};
   }
   return std::nullopt;
@@ -71,7 +79,9 @@ void summarize_denials(const record::RunRecord& record) {
     if (target.tls_failed || target.parent_failed)
       tell_user(fmt::format("{}: {}", target.to_string(), target.error));
   }
-  const auto denied = denied_targets(record.network_interception_metrics);
+  auto denied = denied_targets(record.network_interception_metrics);
+  std::erase_if(denied,
+                [&](const record::TargetStats* target) { return is_quiet(*target, record.network_policy); });
   if (denied.empty()) return;
   Table table;
   Strings flags;
@@ -79,6 +89,8 @@ void summarize_denials(const record::RunRecord& record) {
     table.push_back({"", target->to_string(), fmt::format("{}x", target->denied), reasons_of(*target)});
     if (const auto remedy = remedy_for(*target); remedy && !contains(flags, remedy->to_flag()))
       flags.push_back(remedy->to_flag());
+    if (const auto asker = record.asked_by.find(target->to_string()); asker != record.asked_by.end())
+      table.back().back() += "; by " + asker->second;
     if (!target->address_of.empty()) table.back().back() += "; an address of " + target->address_of;
     if (!target->error.empty()) table.back().back() += "; " + target->error;
     if (target->denied_for(Reason::flow_limit)) table.back().back() += "; raise --max-flows";

@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/launcher/project/trust.hpp"
 #include "pvisor/os/places.hpp"
 
 namespace pvisor::launcher {
@@ -61,24 +62,30 @@ std::optional<std::string> Arguments::last(std::string_view flag) const {
   return found.empty() ? std::nullopt : std::optional(found.back());
 }
 
-Settings Arguments::settings() const {
+Settings Arguments::settings(Defaults defaults) const {
   const Path folder = places::current();
   const auto with_flags = [&](Settings settings) {
     for (const auto& entry : flags) {
       if (entry.first.setting == nullptr) continue;
       const std::string origin = fmt::format("--{}", entry.first.name);
-      at_place(origin, [&] { entry.first.setting->apply(settings, {entry.second, origin, folder}); });
+      at_place(origin, [&] { entry.first.setting->give(settings, {entry.second, origin, folder}); });
     }
     return settings;
   };
   if (has("writable")) refuse_writable_guards(with_flags({}));
   Settings from_files;
-  for (const std::string& file : values("config")) load_config(file, from_files);
+  if (defaults == Defaults::read) load_user_config(from_files);
+  if (defaults == Defaults::read && !has("config")) load_project_config(folder, from_files, has("quiet"));
+  for (const std::string& file : values("config")) load_named_config(file, from_files);
   return with_flags(std::move(from_files));
 }
 
 record::RunFolder Arguments::run() const {
   return record::Store(places::runs()).find(operands.empty() ? "last" : operands[0]);
+}
+
+record::RunFolder Arguments::live_run(bool is_named) const {
+  return is_named ? run() : record::Store(places::runs()).newest_live();
 }
 
 std::vector<Flag> Command::flags() const {
@@ -131,7 +138,7 @@ Arguments Command::parse(const Strings& words) const {
     const auto known = std::ranges::find(names, bare);
     if (known == names.end() || !word.starts_with("--"))
       throw failure("unknown flag {}", word)
-          .with_remedy("did you mean --{}? See `pvisor {} --help`", nearest(lowercase(bare), names), name);
+          .with_remedy("{}see `pvisor {} --help`", guess_for(bare, names, "--", ""), name);
     const Flag& flag = meanings[static_cast<std::size_t>(known - names.begin())];
     const bool lacks_value = !flag.value_name.empty() &&
                              (found == ':' || (optarg == pointers[at + 1] && line[at + 1].starts_with("--")));
@@ -144,6 +151,9 @@ Arguments Command::parse(const Strings& words) const {
   }
   refuse_contradictions(arguments);
   arguments.before_dashes = arguments.operands.size();
+  // A workload's command ends the flags without any dashes.
+  if (runs_workload() && line[static_cast<std::size_t>(optind) - 1] != "--")
+    arguments.before_dashes = line.size() - static_cast<std::size_t>(optind);
   arguments.operands.insert(arguments.operands.end(), line.begin() + optind, line.end());
   const std::size_t count = arguments.operands.size();
   if (!arguments.has("help") && (count < least_operands || count > most_operands)) {

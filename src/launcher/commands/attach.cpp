@@ -15,7 +15,7 @@ int attach(const Arguments& arguments) {
   if (id == 0 || id > INT32_MAX)
     throw failure("--pid: '{}' is not a process id", *process)
         .with_remedy("`podman inspect -f '{{{{.State.Pid}}}}' NAME` prints one");
-  const Settings settings = arguments.settings();
+  const Settings settings = arguments.settings(Arguments::Defaults::ignored);
   const record::RunRecord record =
       socket ? run_for_socket(settings, *socket) : run_for_process(settings, static_cast<pid_t>(id));
   if (!settings.quiet) summarize_denials(record);

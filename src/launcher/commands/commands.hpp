@@ -23,6 +23,9 @@ Command policy_presets_command();
 Command allow_command();
 Command deny_command();
 Command watch_command();
+Command answer_command();
+Command exec_command();
+Command trust_command();
 Command doctor_command();
 Command generate_command();
 

@@ -19,15 +19,36 @@ std::string overview() {
       render(table), commands()[0].example);
 }
 
+/// For a command with many flags. Those that no group names come last.
+using FlagGroup = std::pair<std::string_view, std::string_view>;
+constexpr auto flag_groups = std::to_array<FlagGroup>(
+    {{"Common flags", "allow preset secret publish stage vm config ask"},
+     {"Network", "allow-private deny policy deny-all limit allow-unix ssh-agent dns ask-timeout"},
+     {"Files and variables", "files writable reveal hide protect env pass-env clear-env"},
+     {"Scripts and CI", "name report timeout fail-on-deny quiet pass-fd"},
+     {"VMs and containers", "executor as-root rootfs image kernel memory cpu"}});
+
 std::string help_for(const Command& command) {
-  std::string flags;
-  for (const Flag& flag : command.flags()) {
+  const bool is_grouped = command.scope == Option::Scope::run;
+  std::vector<Flag> left = command.flags();
+  const auto describe = [](const Flag& flag) {
     const std::string usage = fmt::format("  --{} {}", flag.name, flag.value_name);
-    flags +=
-        fmt::format("{:26}{}{}\n", usage, usage.size() < 26 ? "" : "\n" + std::string(26, ' '), flag.help);
+    return fmt::format("{:26}{}{}\n", usage, usage.size() < 26 ? "" : "\n" + std::string(26, ' '), flag.help);
+  };
+  std::string text =
+      fmt::format("Usage: pvisor {} [flags] {}\n\n{}.\n", command.name, command.operands, command.summary);
+  for (const auto& [title, names] : std::span(flag_groups).first(is_grouped ? flag_groups.size() : 0)) {
+    text += fmt::format("\n{}:\n", title);
+    for (const std::string_view name : split(names, " ")) {
+      const auto flag = std::ranges::find(left, name, &Flag::name);
+      ensure(flag != left.end(), "a group names an unknown flag");
+      text += describe(*flag);
+      left.erase(flag);
+    }
   }
-  return fmt::format("Usage: pvisor {} [flags] {}\n\n{}.\n\nFlags:\n{}\nExample:\n  {}\n", command.name,
-                     command.operands, command.summary, flags, command.example);
+  text += is_grouped ? "\nOther flags:\n" : "\nFlags:\n";
+  for (const Flag& flag : left) text += describe(flag);
+  return text + fmt::format("\nExample:\n  {}\n", command.example);
 }
 
 int without_command(const Strings& words) {
@@ -44,30 +65,19 @@ int without_command(const Strings& words) {
   for (const Command& command : commands()) names.push_back(command.name);
   const std::string typed = words[0] == "policy" ? "policy " + words[1] : words[0];
   throw failure("there is no command '{}'", typed)
-      .with_remedy("did you mean `pvisor {}`? See `pvisor --help`", nearest(typed, names));
+      .with_remedy("{}see `pvisor --help`", guess_for(typed, names, "`pvisor ", "`"));
 }
 
 }  // namespace
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{run_command(),
-                                        attach_command(),
-                                        status_command(),
-                                        logs_command(),
-                                        diff_command(),
-                                        apply_command(),
-                                        discard_command(),
-                                        list_command(),
-                                        prune_command(),
-                                        metrics_command(),
-                                        policy_check_command(),
-                                        policy_suggest_command(),
-                                        policy_presets_command(),
-                                        allow_command(),
-                                        deny_command(),
-                                        watch_command(),
-                                        doctor_command(),
-                                        generate_command()};
+  static const std::vector<Command> all{
+      run_command(),          exec_command(),           attach_command(),         trust_command(),
+      status_command(),       logs_command(),           diff_command(),           apply_command(),
+      discard_command(),      list_command(),           prune_command(),          metrics_command(),
+      policy_check_command(), policy_suggest_command(), policy_presets_command(), allow_command(),
+      deny_command(),         watch_command(),          answer_command(),         doctor_command(),
+      generate_command()};
   return all;
 }
 

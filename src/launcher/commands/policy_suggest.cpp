@@ -5,8 +5,12 @@
 #include "commands.hpp"
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
+#include "pvisor/launcher/cli/file_advice.hpp"
 #include "pvisor/launcher/cli/output.hpp"
+#include "pvisor/launcher/config/options.hpp"
 #include "pvisor/launcher/live/live.hpp"
+#include "pvisor/launcher/project/config_editor.hpp"
+#include "pvisor/launcher/project/trust.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -23,7 +27,8 @@ using Uses = std::map<std::string, Use>;
 std::string list_of(std::string_view key, const Uses& uses) {
   std::string text = fmt::format("{} = [\n", key);
   for (const auto& [target, use] : uses)
-    text += fmt::format("  {},  # {} flows, {}\n", quoted(target), use.flows, format_bytes(use.bytes));
+    text += fmt::format("  {},  # {}, {}\n", quoted(target), count_of(use.flows, "flow"),
+                        format_bytes(use.bytes));
   return text + "]\n";
 }
 
@@ -56,8 +61,10 @@ std::string wildcards_for(const Uses& uses) {
 std::string request_rules_of(std::string_view key, const std::vector<const policy::Rule*>& rules) {
   std::set<std::string> lines;
   for (const policy::Rule* rule : rules) {
-    const std::string more = std::string(rule->allow_private_ips ? ", allow_private_ips = true" : "") +
-                             (rule->request->graphql_queries ? ", graphql_queries = true" : "");
+    const std::string more = !rule->request
+                                 ? ""
+                                 : std::string(rule->allow_private_ips ? ", allow_private_ips = true" : "") +
+                                       (rule->request->graphql_queries ? ", graphql_queries = true" : "");
     lines.insert(more.empty() ? fmt::format("  {},\n", quoted(rule->target()))
                               : fmt::format("  {{ request = {}{} }},\n", quoted(rule->target()), more));
   }
@@ -80,52 +87,144 @@ std::string denied_in(const record::Metrics& metrics) {
   return text.empty() ? text : "\n# Denied in that run. Add only those that you trust:\n" + text;
 }
 
-int suggest(const Arguments& arguments) {
-  const record::RunRecord run = current_record(arguments.run());
-  const record::Metrics& metrics = run.network_interception_metrics;
+/// What a run reached, as rules.
+struct Reached {
   Uses ordinary;
   Uses on_private_addresses;
   std::vector<const policy::Rule*> request_rules;
-  for (const auto& [key, target] : metrics.targets) {
+};
+
+/// Leaves out what its presets, or the rules of `known`, allow.
+Reached reached_by(const record::RunRecord& run, std::vector<policy::Rule> known = {}) {
+  for (const policy::Rule& rule : run.network_policy.run.allow) {
+    if (rule.origin.starts_with("preset ") && run.settings.contains("overlaynet.presets"))
+      known.push_back(rule);
+  }
+  Reached reached;
+  for (const auto& entry : run.network_interception_metrics.targets) {
+    const record::TargetStats& target = entry.second;
     const auto host = policy::Host::parse(target.host);
     if (target.allowed == target.by_gateway || !host) continue;
-    // To allow the whole host would be to allow more than the run had.
-    const std::size_t rules_before = request_rules.size();
-    for (const policy::Rule& rule : run.network_policy.run.allow) {
-      if (rule.request && rule.covers(target.port) && rule.host.matches(*host))
-        request_rules.push_back(&rule);
-    }
-    if (request_rules.size() > rules_before) continue;
     const bool needs_opt_in = target.private_address && host->name() != nullptr && !host->is_localhost();
-    Use& use = (needs_opt_in ? on_private_addresses : ordinary)[target.to_string()];
+    const auto is_for_it = [&](const policy::Rule& rule) {
+      return rule.covers(target.port) && rule.host.matches(*host) &&
+             contains(rule.transports, policy::Transport::udp) ==
+                 (target.transport == policy::Transport::udp);
+    };
+    // To allow the whole host would be to allow more than the run had.
+    const std::size_t rules_before = reached.request_rules.size();
+    for (const policy::Rule& rule : run.network_policy.run.allow) {
+      const auto is_same = [&](const policy::Rule& other) { return other.target() == rule.target(); };
+      if (rule.request && is_for_it(rule) && std::ranges::none_of(known, is_same))
+        reached.request_rules.push_back(&rule);
+    }
+    const auto allows_it = [&](const policy::Rule& rule) {
+      return is_for_it(rule) && (rule.allow_private_ips || !needs_opt_in);
+    };
+    if (reached.request_rules.size() > rules_before || std::ranges::any_of(known, allows_it)) continue;
+    Use& use = (needs_opt_in ? reached.on_private_addresses : reached.ordinary)[target.to_string()];
     use.flows += target.allowed;
     use.bytes += target.bytes_guest_to_host + target.bytes_host_to_guest;
   }
+  return reached;
+}
+
+/// The run's other settings that belong in this table. A path in its folder is written relative to that.
+std::string settings_in(const record::RunRecord& run, const std::string& table) {
+  std::string text;
+  for (const auto& [key, values] : run.settings) {
+    const auto option = std::ranges::find(options(), key, &Option::key);
+    if (!key.starts_with(table + '.') || option == options().end()) continue;
+    Strings written;
+    for (const std::string& value : values) {
+      const bool is_inside = value.starts_with(run.workspace + '/') &&
+                             !contains(std::string_view("~$@"), value[run.workspace.size() + 1]);
+      written.push_back(option->shape == Option::Shape::toggle
+                            ? value
+                            : quoted(is_inside ? value.substr(run.workspace.size() + 1) : abbreviate(value)));
+    }
+    text += fmt::format(fmt::runtime(option->shape == Option::Shape::list ? "{} = [{}]\n" : "{} = {}\n"),
+                        key.substr(table.size() + 1), join(written, ", "));
+  }
+  return text;
+}
+
+int update(const Path& file, const record::RunRecord& run) {
+  const std::string before = read_config(file);
+  Settings settings;
+  load_config(file, before, settings);
+  for (const SecretSetting& setting : settings.secrets)
+    std::ranges::copy(setting.secret.hosts, std::back_inserter(settings.rules.allow));
+  const Reached reached = reached_by(run, settings.rules.allow);
+  const auto items_of = [](const std::string& list) {
+    const Strings lines = [&] {
+      const auto views = split(list, "\n");
+      return Strings(views.begin(), views.end());
+    }();
+    return lines.empty() ? lines : Strings(lines.begin() + 1, lines.end() - 1);
+  };
+  Strings presets;
+  for (const std::string& name :
+       run.settings.contains("overlaynet.presets") ? run.settings.at("overlaynet.presets") : Strings()) {
+    if (!contains(settings.presets, lowercase(trim(name))))
+      presets.push_back(fmt::format("  {},", quoted(name)));
+  }
+  std::string after = before;
+  Strings added;
+  for (const auto& [key, items] :
+       std::map<std::string, Strings>{{"allow", items_of(list_of("", reached.ordinary))},
+                                      {"allow_private", items_of(list_of("", reached.on_private_addresses))},
+                                      {"presets", presets},
+                                      {"rules", items_of(request_rules_of("", reached.request_rules))}}) {
+    after = with_list_items(file, after, "overlaynet", key, items);
+    for (const std::string& item : items)
+      added.push_back(fmt::format("{}: {}\n", key, printable(trim(item))));
+  }
+  if (added.empty())
+    return print(fmt::format("{} allows all that the run reached.\n{}", printable(file.native()),
+                             denied_in(run.network_interception_metrics)));
+  rewrite_config(file, after);
+  return print(fmt::format("Added to {}:\n{}`pvisor trust` lets `run` read it unasked.\n{}",
+                           printable(file.native()), join(added, ""),
+                           denied_in(run.network_interception_metrics)));
+}
+
+int suggest(const Arguments& arguments) {
+  const record::RunRecord run = current_record(arguments.run());
+  if (const auto file = arguments.last("update")) return update(*file, run);
+  const record::Metrics& metrics = run.network_interception_metrics;
+  auto [ordinary, on_private_addresses, request_rules] = reached_by(run);
   std::string text =
-      fmt::format("# What run {} reached. Use it with `pvisor run --config FILE`.\n", printable(run.run_id));
+      fmt::format("# What run {} reached. Use it with `pvisor trust`, or `pvisor run --config FILE`.\n",
+                  printable(run.run_id));
   if (metrics.counters.targets_dropped > 0)
     text += "# That run had more destinations than its record holds, so some are missing.\n";
   if (!run.has_final_counts())
     text += "# That run was interrupted, so what it reached last may be missing.\n";
   for (const auto& [name, hosts] : run.secrets) {
-    text +=
-        name.starts_with("preset ")
-            ? printable(fmt::format("# Its {} gave it a credential, which these rules don't.", name)) + '\n'
-            : printable(fmt::format("# It also had --secret {}@{}", name, join(hosts, ","))) + '\n';
+    if (!name.starts_with("preset "))
+      text += printable(fmt::format("# It also had --secret {}@{}", name, join(hosts, ","))) + '\n';
   }
   if (metrics.counters.sink_requests > 0)
     text +=
         "# It also called models through the gateway. Copy its [[gateway.routes]] to the end of this file.\n";
-  text += "[overlaynet]\npolicy = \"allowlist\"\n" + list_of("allow", ordinary) + wildcards_for(ordinary);
+  for (const std::string table : {"run", "vm", "gateway"}) {
+    if (const std::string lines = settings_in(run, table); !lines.empty())
+      text += fmt::format("[{}]\n{}\n", table, lines);
+  }
+  text += "[overlaynet]\npolicy = \"allowlist\"\n" + settings_in(run, "overlaynet") +
+          list_of("allow", ordinary) + wildcards_for(ordinary);
   if (!on_private_addresses.empty())
     text += "# These resolved to private addresses.\n" + list_of("allow_private", on_private_addresses);
   text += request_rules_of("rules", request_rules);
   request_rules.clear();
   for (const policy::Rule& rule : run.network_policy.run.deny) {
-    if (rule.request) request_rules.push_back(&rule);
+    if (rule.request || (rule.ports.size() < 2 && rule.origin.starts_with("--")))
+      request_rules.push_back(&rule);
   }
   text += request_rules_of("deny", request_rules);
-  if (const Strings& sockets = run.network_interception.allowed_unix_sockets; !sockets.empty()) {
+  if (const Strings& sockets = run.network_interception.allowed_unix_sockets;
+      !sockets.empty() && run.settings.empty()) {
     text += fmt::format("allow_unix = {}\n", Json(sockets).dump());
   }
   return print(text + denied_in(metrics));
@@ -138,6 +237,7 @@ Command policy_suggest_command() {
           .operands = "[RUN]",
           .summary = "Print the smallest allowlist that covers a run",
           .example = "pvisor policy suggest last > pvisor.toml",
+          .own_flags = {{"update", "FILE", "Add to this config file, and keep all that is in it"}},
           .most_operands = 1,
           .run = suggest};
 }

@@ -4,6 +4,7 @@
 #include "pvisor/launcher/cli/advice.hpp"
 #include "pvisor/launcher/cli/file_advice.hpp"
 #include "pvisor/launcher/files/finished.hpp"
+#include "pvisor/launcher/presets/presets.hpp"
 #include "pvisor/launcher/run/launch.hpp"
 #include "pvisor/os/console.hpp"
 
@@ -22,14 +23,28 @@ void mention_earlier_changes() {
         count_of(folders.size(), "earlier run")));
 }
 
+void suggest_read_presets(const Settings& settings, const record::Files& files) {
+  if (settings.presets.empty() ||
+      (files.without_tokens.empty() && hidden_from_user(files).empty() && files.withheld_variables.empty()))
+    return;
+  for (const Preset& preset : all_presets()) {
+    if (preset.name.ends_with(":read") && contains(settings.presets, split(preset.name, ":")[0]))
+      tell_user(
+          fmt::format("if a host wanted your token, --preset {} sends it without showing it", preset.name));
+  }
+}
+
 int run(const Arguments& arguments) {
   Settings settings = arguments.settings();
   if (!arguments.operands.empty()) settings.command = arguments.operands;
+  add_preset_settings(settings);
   if (!settings.quiet) mention_earlier_changes();
   const record::RunRecord record = run_workload(settings);
   if (!settings.quiet) {
-    if (record.state == record::State::failed && !record.error && record.files)
+    if (record.state == record::State::failed && !record.error && record.files) {
       explain_confinement(*record.files);
+      suggest_read_presets(settings, *record.files);
+    }
     if (record.exit_code == 128 + SIGSYS && settings.executor == ExecutorKind::host &&
         settings.network != NetworkMode::proxy)
       tell_user(

@@ -36,6 +36,10 @@ void add_driver(Table& table, const RunRecord& run) {
   }
   for (const std::string& socket : claim.allowed_unix_sockets)
     table.push_back({"Way out", socket + " (--allow-unix)"});
+  for (const int descriptor : run.passed_sockets)
+    table.push_back({"Way out", fmt::format("descriptor {} (--pass-fd)", descriptor)});
+  for (const auto& [port, host_port] : run.published)
+    table.push_back({"Published", fmt::format("port {} is at localhost:{}", port, host_port)});
   for (const record::Degradation& passed_over : run.degradations)
     table.push_back({"Passed over", passed_over.driver + ": " + passed_over.reason});
 }
@@ -99,21 +103,25 @@ void add_files(Table& table, const RunRecord& run) {
 void add_counters(Table& table, const record::Counters& counts, bool is_final) {
   table.push_back({"Decisions", fmt::format("{}{} allowed, {} denied, {} failed", is_final ? "" : "at least ",
                                             counts.policy_allowed, counts.policy_denied, counts.failures)});
-  table.push_back({"Traffic", fmt::format("{} sent, {} received; {} TCP flows, {} open; {} DNS queries",
-                                          format_bytes(counts.bytes_guest_to_host),
-                                          format_bytes(counts.bytes_host_to_guest), counts.tcp_flows_opened,
-                                          counts.active_tcp_flows, counts.dns_queries)});
+  table.push_back(
+      {"Traffic",
+       fmt::format("{} sent, {} received; {}, {} open; {} DNS {}", format_bytes(counts.bytes_guest_to_host),
+                   format_bytes(counts.bytes_host_to_guest), count_of(counts.tcp_flows_opened, "TCP flow"),
+                   counts.active_tcp_flows, counts.dns_queries,
+                   counts.dns_queries == 1 ? "query" : "queries")});
   if (counts.model_calls > 0)
-    table.push_back({"Models", fmt::format("{} calls, {} input tokens, {} output tokens", counts.model_calls,
-                                           counts.input_tokens, counts.output_tokens)});
+    table.push_back(
+        {"Models", fmt::format("{}, {} input tokens, {} output tokens", count_of(counts.model_calls, "call"),
+                               counts.input_tokens, counts.output_tokens)});
   if (counts.undelivered_flows > 0)
-    table.push_back({"Undelivered", fmt::format("{} flows", counts.undelivered_flows)});
+    table.push_back({"Undelivered", count_of(counts.undelivered_flows, "flow")});
   if (counts.events_dropped + counts.captures_dropped > 0)
     table.push_back({"Not recorded",
                      fmt::format("{} events, {} captures", counts.events_dropped, counts.captures_dropped)});
 }
 
-std::string targets_of(const record::Metrics& metrics) {
+Table targets_of(const RunRecord& run) {
+  const record::Metrics& metrics = run.network_interception_metrics;
   constexpr std::size_t most_shown = 30;  // Of those allowed, and again of those denied.
   std::vector<const record::TargetStats*> targets;
   for (const auto& entry : metrics.targets) targets.push_back(&entry.second);
@@ -127,7 +135,9 @@ std::string targets_of(const record::Metrics& metrics) {
   for (const record::TargetStats* target : targets) {
     if (++shown[target->denied > 0] > most_shown) continue;
     const auto remedy = target->denied_for(Reason::private_address) ? remedy_for(*target) : std::nullopt;
+    const auto asker = run.asked_by.find(target->to_string());
     Strings notes{reasons_of(*target), target->error, target->address_hidden ? "final address hidden" : "",
+                  asker != run.asked_by.end() ? "by " + asker->second : "",
                   remedy ? "to allow, add " + remedy->to_flag() : ""};
     std::erase(notes, "");
     table.push_back({target->to_string(), std::to_string(target->allowed), std::to_string(target->denied),
@@ -136,7 +146,26 @@ std::string targets_of(const record::Metrics& metrics) {
   }
   if (const std::size_t left_out = targets.size() + 1 - table.size(); left_out > 0)
     table.push_back({fmt::format("and {} more; --json has them all", left_out)});
-  return "\n" + render(table);
+  return table;
+}
+
+/// Every mark is escaped, since a workload chooses some of the text.
+std::string as_markdown(const Table& table, std::size_t columns) {
+  std::string text;
+  for (Strings row : table) {
+    row.resize(columns);
+    for (const std::string& cell : row) {
+      text += "| ";
+      for (const char c : printable(cell))
+        text += contains(std::string_view("\\`*_[]<>|&#!~:.@$"), c)
+                    ? fmt::format("&#{};", static_cast<int>(c))
+                    : std::string(1, c);
+      text += ' ';
+    }
+    text += "|\n";
+    if (text.find('\n') + 1 == text.size()) text += "|" + join(Strings(columns, " --- |"), "") + "\n";
+  }
+  return text;
 }
 
 int status(const Arguments& arguments) {
@@ -155,7 +184,11 @@ int status(const Arguments& arguments) {
     table.push_back({"Secret", fmt::format("{}, for {}", name, first_few(hosts))});
   if (run.files) add_files(table, run);
   add_counters(table, run.network_interception_metrics.counters, run.has_final_counts());
-  return print(render(table) + targets_of(run.network_interception_metrics));
+  const Table targets = targets_of(run);
+  if (arguments.has("markdown"))
+    return print("### pvisor\n\n" + as_markdown(table, 2) +
+                 (targets.empty() ? "" : "\n" + as_markdown(targets, targets[0].size())));
+  return print(render(table) + (targets.empty() ? "" : "\n" + render(targets)));
 }
 
 }  // namespace
@@ -165,7 +198,7 @@ Command status_command() {
           .operands = "[RUN]",
           .summary = "Show what was enforced and what happened, live or finished",
           .example = "pvisor status last",
-          .own_flags = {json_flag},
+          .own_flags = {json_flag, {"markdown", "", "Print Markdown, as for a CI job's summary"}},
           .most_operands = 1,
           .run = status};
 }

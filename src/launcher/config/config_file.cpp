@@ -115,7 +115,7 @@ bool read_structured(const Document& document, const std::string& key, const tom
 void read_option(const Document& document, const Option& option, const toml::node& node, const Path& folder,
                  Settings& settings) {
   const auto apply = [&](const toml::node& value, const std::string& text) {
-    document.at(value, [&] { option.apply(settings, {text, document.place(value), folder}); });
+    document.at(value, [&] { option.give(settings, {text, document.place(value), folder}); });
   };
   if (option.shape == Option::Shape::toggle)
     return apply(node, document.toggle(node, option.key) ? "true" : "false");
@@ -134,8 +134,8 @@ std::vector<std::string_view> keys_in(const std::string& prefix) {
 
 }  // namespace
 
-void load_config(const Path& file, Settings& settings) {
-  const Document document(file, read_file(file, Document::largest));
+void load_config(const Path& file, std::string_view content, Settings& settings) {
+  const Document document(file, content);
   const Path absolute = std::filesystem::absolute(file).lexically_normal();
   settings.config_files.push_back(absolute);
   constexpr auto tables = spellings("run", "overlaynet", "vm", "gateway", "secrets");
@@ -150,15 +150,15 @@ void load_config(const Path& file, Settings& settings) {
       throw failure("{}: '{}' belongs in a table", document.place(value), name.str())
           .with_remedy("put [{}] above it", *home);
   }
-  for (const auto& [table, content] : document.table(document.root(), "the file", tables)) {
+  for (const auto& [table, members] : document.table(document.root(), "the file", tables)) {
     if (table == "secrets") {
-      for (const toml::node& secret : document.array(&content, "secrets"))
+      for (const toml::node& secret : document.array(&members, "secrets"))
         read_secret(document, secret, absolute.parent_path(), settings);
       continue;
     }
     const std::string prefix = std::string(table.str()) + ".";
     for (const auto& [name, node] :
-         document.table(content, fmt::format("[{}]", table.str()), keys_in(prefix))) {
+         document.table(members, fmt::format("[{}]", table.str()), keys_in(prefix))) {
       const std::string key = prefix + std::string(name.str());
       if (read_structured(document, key, node, settings)) continue;
       read_option(document, *std::ranges::find(options(), key, &Option::key), node, absolute.parent_path(),

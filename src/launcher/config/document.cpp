@@ -62,7 +62,7 @@ const toml::table& Document::table(const toml::node& node, std::string_view key,
   for (const auto& [name, value] : *table) {
     if (contains(known, name.str())) continue;
     throw failure("{}:{}: unknown key '{}' in {}", file_.native(), name.source().begin.line, name.str(), key)
-        .with_remedy("did you mean '{}'?", nearest(lowercase(name.str()), known));
+        .with_remedy("{}it takes {}", guess_for(name.str(), known), join(known, ", "));
   }
   return *table;
 }

@@ -1,5 +1,7 @@
 #include "pvisor/launcher/config/options.hpp"
 
+#include "pvisor/os/places.hpp"
+#include "pvisor/os/process.hpp"
 #include "values.hpp"
 
 namespace pvisor::launcher {
@@ -64,6 +66,25 @@ void add_secret(Settings& settings, const Given& given) {
   add_secret_setting(settings, std::move(setting));
 }
 
+void add_variable(Settings& settings, const Given& given) {
+  const std::size_t equals = given.text.find('=');
+  if (equals == std::string_view::npos)
+    throw failure("this takes NAME=VALUE")
+        .with_remedy("to pass on one of your own variables, use --pass-env NAME");
+  set_variable(settings.variables, parse_variable_name(given.text.substr(0, equals)),
+               given.text.substr(equals + 1));
+}
+
+void open_ssh_agent(Settings& settings, const Given& given) {
+  if (given.text == "false") return;
+  const auto socket = places::variable("SSH_AUTH_SOCK");
+  if (!socket)
+    throw failure("SSH_AUTH_SOCK is not set")
+        .with_remedy("start an agent with `eval $(ssh-agent)`, and add a key");
+  settings.allow_unix.push_back(std::filesystem::absolute(*socket));
+  settings.pass_env.emplace_back("SSH_AUTH_SOCK");
+}
+
 void set_image(Settings& settings, const Given& given) {
   const std::string_view image = trim(given.text);
   if (image.empty() || image.starts_with('-'))
@@ -97,6 +118,8 @@ constexpr auto table = std::to_array<Option>({
 
     {"name", "", "NAME", "run.name", text, Scope::attach,
      "Label the run's record", [](Settings& s, const Given& g) { s.name = g.text; }},
+    {"report", "", "FILE", "run.report", text, Scope::attach,
+     "Write this run's final record to a file too", set_path<&Settings::report>},
     {"quiet", "", "", "run.quiet", toggle, Scope::attach,
      "Print no summary of denials", toggle_member<&Settings::quiet>},
     {"fail-on-deny", "", "", "run.fail_on_deny", toggle, Scope::attach,
@@ -152,6 +175,8 @@ constexpr auto table = std::to_array<Option>({
     {"allow-unix", "", "PATH", "overlaynet.allow_unix", list, Scope::run,
      "Allow one of the host's Unix sockets; @NAME for an abstract one",
      [](Settings& s, const Given& g) { s.allow_unix.push_back(g.text.starts_with('@') ? Path(g.text) : parse_path(g)); }},
+    {"ssh-agent", "", "", "overlaynet.ssh_agent", toggle, Scope::run,
+     "Let the workload use your ssh agent, and none of its key files", open_ssh_agent},
     {"publish", "", "[HOSTPORT:]PORT|auto", "overlaynet.publish", list, Scope::run,
      "Expose the workload's port on the host's loopback", publish},
     {"files", "", "confined|staged|open", "run.files", text, Scope::run,
@@ -173,6 +198,10 @@ constexpr auto table = std::to_array<Option>({
     {"pass-env", "", "NAME", "run.pass_env", list, Scope::run,
      "Pass this variable on: a secret one, despite --clear-env, or into a container",
      [](Settings& s, const Given& g) { s.pass_env.push_back(parse_variable_name(g.text)); }},
+    {"env", "", "NAME=VALUE", "run.env", list, Scope::run, "Set a variable for the workload", add_variable},
+    {"pass-fd", "", "N", "run.pass_fd", list, Scope::run,
+     "Keep this descriptor open for the workload, even if it is a socket",
+     [](Settings& s, const Given& g) { s.passed_descriptors.push_back(static_cast<int>(parse_count(g.text, 3, 1 << 20))); }},
     {"gateway", "", "off|capture", "gateway.mode", text, Scope::run,
      "capture also records calls to a model provider under --secret; off ignores the config's routes", choose<&Settings::gateway, GatewayMode>},
     {"gateway-level", "", "summary|dialogue|full", "gateway.level", text, Scope::run,
@@ -182,6 +211,23 @@ constexpr auto table = std::to_array<Option>({
 // clang-format on
 
 }  // namespace
+
+void Option::give(Settings& settings, const Given& given) const {
+  apply(settings, given);
+  const std::string_view setting = key.empty() ? short_for : key;
+  // The rules are worked out anew, a variable's value may be a secret, and the rest are for one run only.
+  if (contains(
+          spellings("overlaynet.allow", "overlaynet.allow_private", "overlaynet.deny", "overlaynet.policy",
+                    "secrets", "run.env", "run.name", "run.report", "run.pass_fd", "overlaynet.pcap"),
+          setting))
+    return;
+  const bool is_path = contains(spellings("PATH", "DIR", "FILE"), value_name) &&
+                       !contains(std::string_view("~$@"), given.text.front());
+  Strings& values = settings.lasting[std::string(setting)];
+  if (shape != Shape::list) values.clear();
+  values.push_back(is_path ? parse_path(given).native()
+                           : std::string(given.text.empty() && shape == toggle ? "true" : given.text));
+}
 
 std::span<const Option> options() { return table; }
 

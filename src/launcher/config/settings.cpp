@@ -38,6 +38,8 @@ void check_for_run(const Settings& settings) {
   if (executor == ExecutorKind::container && settings.image.has_value() == settings.rootfs.has_value()) {
     fail("a container needs one of --image REF and --rootfs DIR");
   }
+  refuse(!settings.passed_descriptors.empty() && executor != ExecutorKind::host, "--pass-fd",
+         "works only for a run on the host; leave it out");
   refuse(settings.as_root && executor != ExecutorKind::vm, "--as-root", "is for a VM; add --vm");
   refuse(executor == ExecutorKind::container && !settings.allow_unix.empty(), "--allow-unix",
          "works only on the host and in a VM; leave it out");
@@ -72,6 +74,7 @@ void check_for_attach(const Settings& settings) {
   refuse(!settings.allow_unix.empty(), "allow_unix", why);
   refuse(!settings.publish.empty() || settings.publish_all, "publish", why);
   refuse(settings.clear_env, "clear_env", why);
+  refuse(!settings.variables.empty() || !settings.passed_descriptors.empty(), "env or pass_fd", why);
   refuse(settings.gateway != GatewayMode::off && !settings.routes.empty(), "the gateway", why);
 }
 

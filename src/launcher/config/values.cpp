@@ -44,6 +44,15 @@ Path parse_path(const Given& given) {
   const std::string_view text = given.text;
   if (text.empty() || contains(text, '\0'))
     throw failure("the path is empty or not text").with_remedy("give a file's name");
+  if (text.starts_with('$')) {
+    const std::size_t slash = std::min(text.find('/'), text.size());
+    const std::string name = join(split(text.substr(1, slash - 1), "{}"), "");
+    const auto value = places::variable(name.c_str());
+    if (!value || !value->starts_with('/'))
+      throw failure("the variable {} does not hold an absolute path", name)
+          .with_remedy("set it, or write ./{} for a file of that name", text);
+    return parse_path({*value + std::string(text.substr(slash)), given.origin, given.folder});
+  }
   const bool in_home = text == "~" || text.starts_with("~/");
   const Path path = (in_home ? places::home() / ("." + std::string(text.substr(1))) : given.folder / text)
                         .lexically_normal();

@@ -25,7 +25,7 @@ bool is_harmless(int fd, const struct stat& status) {
 
 }  // namespace
 
-Caller Caller::examine() {
+Caller Caller::examine(const std::vector<int>& passed) {
   Caller caller;
   control::Inheritance& inheritance = caller.inheritance;
   sigset_t blocked;
@@ -50,6 +50,15 @@ Caller Caller::examine() {
     const bool is_named =
         target.starts_with("pipe:") || (target.starts_with('/') && !target.starts_with("/proc/"));
     if (fd > STDERR_FILENO && is_plain && is_named) inheritance.descriptors.push_back(fd);
+  }
+  for (const int fd : passed) {
+    if (fstat(fd, &status) < 0)
+      throw failure("--pass-fd {} is not open", fd).with_remedy("open it for pvisor, as with `{}<FILE`", fd);
+    if (S_ISDIR(status.st_mode))
+      throw failure("--pass-fd {} is a folder, which would lead to your files as they are outside", fd)
+          .with_remedy("use --writable");
+    if (!contains(inheritance.descriptors, fd)) inheritance.descriptors.push_back(fd);
+    if (S_ISSOCK(status.st_mode)) caller.passed_sockets.push_back(fd);
   }
   close_descriptors_except(inheritance.descriptors);
 

@@ -47,6 +47,7 @@ control::HostPorts LaunchRequest::host_ports() const {
 
 Strings LaunchRequest::environment(std::optional<std::uint16_t> proxy_port) const {
   VariableChanges changes = files.variables();
+  changes.set.insert(changes.set.end(), settings.variables.begin(), settings.variables.end());
   changes.set.insert(changes.set.end(), clients.variables.begin(), clients.variables.end());
   return workload_environment(settings, spec, changes, proxy_port);
 }

@@ -21,7 +21,7 @@ Fd listen_in(const record::RunFolder& folder) {
 
 struct ControlServer::Caller {
   Caller(ControlServer& server, Fd socket, Callback leave) : channel(server.reactor_, std::move(socket)) {
-    channel.listen([this, &server](const Message& message) { server.serve(*this, message); },
+    channel.listen([this, &server](Message message) { server.serve(*this, std::move(message)); },
                    std::move(leave));
   }
 
@@ -43,22 +43,20 @@ ControlServer::ControlServer(Reactor& reactor, const record::RunFolder& folder, 
 
 ControlServer::~ControlServer() { unlink(folder_.socket().c_str()); }
 
-void ControlServer::serve(Caller& caller, const Message& message) try {
+void ControlServer::serve(Caller& caller, Message message) try {
   const auto kind = message.as<LiveKind>();
   if (kind == LiveKind::watch) {
     caller.watching = true;
-    for (const auto& entry : waiting_) caller.channel.send(LiveKind::question, entry.first);
+    for (const auto& entry : waiting_) caller.channel.send(LiveKind::question, entry.second.shown.encode());
     return;
   }
-  if (kind == LiveKind::allow_once) settle(message.body, true);
-  if (kind == LiveKind::allow || kind == LiveKind::deny) {
-    run_.add_rule(kind == LiveKind::allow, message.body);
-    Strings decided;
-    for (const auto& entry : waiting_) {
-      if (run_.is_decided(entry.first)) decided.push_back(entry.first);
-    }
-    for (const std::string& target : decided) settle(target, false);
+  if (kind == LiveKind::exec) {
+    run_.exec(message.take_descriptor());
+    return caller.channel.send(LiveKind::done);
   }
+  if (kind == LiveKind::answer) take_answer(message.body);
+  if (kind == LiveKind::allow || kind == LiveKind::deny)
+    add_rule(kind == LiveKind::allow, message.body, false);
   run_.sync(caller.lifetime.guard([this, &caller, kind] {
     caller.channel.send(LiveKind::done, kind == LiveKind::status ? run_.record_text() : "");
   }));
@@ -66,25 +64,49 @@ void ControlServer::serve(Caller& caller, const Message& message) try {
   caller.channel.send(LiveKind::refused, error.what());
 }
 
+void ControlServer::add_rule(bool allow, std::string_view target, bool is_answer) {
+  run_.add_rule(allow, target, is_answer);
+  Strings decided;
+  for (const auto& entry : waiting_) {
+    if (run_.is_decided(entry.first)) decided.push_back(entry.first);
+  }
+  for (const std::string& each : decided) settle(each, {});
+}
+
+void ControlServer::take_answer(std::string_view text) {
+  const std::string_view id = text.substr(0, text.find(' '));
+  const auto question = std::ranges::find(
+      waiting_, parse_number(id), [](const auto& entry) { return std::optional(entry.second.shown.id); });
+  if (question == waiting_.end())
+    throw failure("question {} is not waiting", id).with_remedy("it has been answered, or its time ran out");
+  const std::string target = question->first;
+  text.ends_with(" once") ? settle(target, {.once = true}) : add_rule(text.ends_with(" run"), target, true);
+}
+
 void ControlServer::show(std::string_view events) { tell_watchers(LiveKind::events, events); }
 
-void ControlServer::ask(const control::Question& question) {
-  const auto [entry, is_new] = waiting_.try_emplace(question.target, Waiting{{}, Timer(reactor_)});
+void ControlServer::ask(const control::Question& question, const std::string& asked_by) {
+  const auto [entry, is_new] = waiting_.try_emplace(
+      question.target, Waiting{{question.id, question.target, asked_by}, {}, Timer(reactor_)});
   entry->second.ids.push_back(question.id);
   if (!is_new) return;
-  entry->second.deadline.start(patience_, [this, target = question.target] { settle(target, false); });
-  tell_watchers(LiveKind::question, question.target);
+  entry->second.deadline.start(patience_,
+                               [this, target = question.target] { settle(target, {.timed_out = true}); });
+  tell_watchers(LiveKind::question, entry->second.shown.encode());
   callers_.for_each([this](const Caller& caller) { has_hinted_ |= caller.watching; });
-  if (std::exchange(has_hinted_, true)) return;
+  if (is_terminal_taken() || std::exchange(has_hinted_, true)) return;
   tell_user(fmt::format("{} is waiting; answer with `pvisor watch {}` in another terminal", question.target,
                         folder_.id()));
 }
 
-void ControlServer::settle(const std::string& target, bool once) {
+void ControlServer::settle(const std::string& target, control::Question answer) {
   const auto entry = waiting_.extract(target);
   if (!entry) return;
-  for (const std::uint64_t id : entry.mapped().ids) run_.answer({id, target, once});
-  tell_watchers(LiveKind::settled, target);
+  for (const std::uint64_t id : entry.mapped().ids) {
+    answer.id = id;
+    run_.answer(answer);
+  }
+  tell_watchers(LiveKind::settled, std::to_string(entry.mapped().shown.id));
 }
 
 void ControlServer::tell_watchers(LiveKind kind, std::string_view body) {

@@ -40,7 +40,7 @@ class WorkloadMonitor final : public Monitor {
                          (request.settings.executor == ExecutorKind::container &&
                           request.settings.network != NetworkMode::proxy)) {
     for (const Publication& publication : request.settings.publish) {
-      if (!publish(publication))
+      if (!publish(publication) && !publication.is_optional)
         throw failure("cannot publish on port {}: {}", publication.host_port, error_text(errno))
             .with_remedy("choose another with --publish HOSTPORT:{}", publication.port);
     }
@@ -72,6 +72,18 @@ class WorkloadMonitor final : public Monitor {
     send(SandboxKind::set_host_ports, control::pack(request_.host_ports()));
   }
 
+  void name_asker(Source source, const AskerNames::Done& done) override {
+    if (askers_.find(source, done)) send(SandboxKind::name_askers);
+  }
+
+  void exec(Fd socket) override {
+    if (request_.settings.executor == ExecutorKind::container)
+      throw failure("`pvisor exec` works on the host and in a VM")
+          .with_remedy("for a container, use `podman exec pvisor-{}`", request_.spec.run_id);
+    if (has_exited_) fail("the run's command has exited");
+    send(SandboxKind::exec, {}, descriptors(std::move(socket)));
+  }
+
  private:
   void send(SandboxKind kind, std::string_view body = {}, std::vector<Fd> descriptors = {}) {
     if (!has_exited_) sandbox_.init().send(kind, body, std::move(descriptors));
@@ -92,6 +104,9 @@ class WorkloadMonitor final : public Monitor {
         return on_stop(number);
       case SandboxKind::listening:
         return on_listening(static_cast<std::uint16_t>(number));
+      case SandboxKind::askers:
+        if (askers_.add(control::unpack<control::AskerReport>(message.body))) send(SandboxKind::name_askers);
+        return;
       case SandboxKind::loopback_refused:
         return on_loopback_refused(static_cast<std::uint16_t>(number));
       case SandboxKind::undelivered:
@@ -117,13 +132,27 @@ class WorkloadMonitor final : public Monitor {
   void on_listening(std::uint16_t port) {
     constexpr std::size_t most_published = 256;
     if (published_.contains(port)) return;
+    if (!request_.settings.publish_all) return hint_at_publishing(port);
     if (published_.size() < most_published) {
-      if (!publish({port, port}))
-        tell_user(fmt::format("cannot publish port {}: {}", port, error_text(errno)));
+      if (publish({port, port})) return;
+      const auto spare = local_endpoint(listen_on({loopback_v4}).get());
+      tell_user(
+          spare && publish({spare->port, port})
+              ? fmt::format("port {} is taken here, so the workload's is at localhost:{}", port, spare->port)
+              : fmt::format("cannot publish port {}: {}", port, error_text(errno)));
     } else if (!std::exchange(has_met_port_limit_, true)) {
       tell_user(fmt::format("port {} and later ones are not published, since {} are already", port,
                             most_published));
     }
+  }
+
+  /// A port that the kernel chose is most often a test's.
+  void hint_at_publishing(std::uint16_t port) {
+    constexpr std::uint16_t first_chosen_by_kernel = 32768;
+    if (port < first_chosen_by_kernel && !request_.settings.quiet && !is_terminal_taken() &&
+        !std::exchange(has_hinted_, true))
+      tell_user(
+          fmt::format("the workload listens on port {0}; to reach it from outside, add --publish {0}", port));
   }
 
   /// If the host has a server there, that is likely what the workload wanted.
@@ -160,6 +189,7 @@ class WorkloadMonitor final : public Monitor {
 
   void on_exit(int wait_status) {
     has_exited_ = true;
+    askers_.close();
     // Only if the workload still had the terminal: after `bg` it is the shell's.
     const auto& mode = caller_.terminal;
     if (mode && killpg(tcgetpgrp(STDIN_FILENO), 0) < 0) tcsetpgrp(STDIN_FILENO, getpgrp());
@@ -197,6 +227,7 @@ class WorkloadMonitor final : public Monitor {
       if (listener)
         send(SandboxKind::publish, std::to_string(publication.port), descriptors(std::move(listener)));
     }
+    run_.record().published[std::to_string(publication.port)] = publication.host_port;
     return true;
   }
 
@@ -211,6 +242,8 @@ class WorkloadMonitor final : public Monitor {
   bool has_exited_ = false;
   bool has_met_port_limit_ = false;
   bool vm_failed_ = false;
+  AskerNames askers_;
+  bool has_hinted_ = false;
   std::set<std::uint16_t> published_;
   std::set<std::uint16_t> published_on_;  // The host's ports.
 };

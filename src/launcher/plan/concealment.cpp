@@ -27,6 +27,9 @@ void FilePlanner::add_secrets() {
   for (const Path& folder : lists_.expand({"~/.ssh"})) {
     for (const Path& path : find_ssh_keys(folder)) conceal(path);
   }
+  if (request_.project && std::ranges::any_of(request_.presets, &Preset::hides_env_files)) {
+    for (const Path& path : find_env_files(*request_.project)) conceal(path);
+  }
   for (const Path& path : lists_.expand(lists_.mixed)) strip_tokens(path);
   // A disk shows every file on it.
   for (const tree::Entry& entry : tree::list(tree::open_folder("/dev"))) {

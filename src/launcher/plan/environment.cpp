@@ -15,7 +15,7 @@ bool is_passed_on(const Settings& settings, const VariableChanges& changes, std:
   if (contains(changes.passed, name)) return true;
   if (contains(changes.withheld, name)) return false;
   if (is_proxy_variable(name) || settings.executor == ExecutorKind::container) return false;
-  return !settings.clear_env ||
+  return !settings.clear_env || contains(trust_variables, name) || name == "SSL_CERT_DIR" ||
          contains(spellings("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TZ"), name);
 }
 

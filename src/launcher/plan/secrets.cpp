@@ -4,6 +4,7 @@
 #include "pvisor/launcher/config/file_lists.hpp"
 #include "pvisor/launcher/plan/paths.hpp"
 #include "pvisor/os/places.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -87,6 +88,34 @@ std::vector<Path> find_ssh_keys(const Path& folder) {
     return text.find("PRIVATE KEY") == std::string::npos && !text.starts_with("PuTTY-User-Key-File");
   });
   return files;
+}
+
+std::vector<Path> find_env_files(const git::Project& project) {
+  constexpr auto templates = spellings("example", "sample", "template", "dist", "defaults", "schema");
+  std::vector<Path> found;
+  const std::function<void(const Path&, int)> look_in = [&](const Path& folder, int depth) {
+    for (const tree::Entry& entry : tree::list(tree::open_folder(folder))) {
+      const std::string name = lowercase(entry.name);
+      const auto parts = split(name, "._-");
+      if (entry.type == DT_DIR) {
+        if (depth < 2 && name != "node_modules" && !name.starts_with('.'))
+          look_in(folder / entry.name, depth + 1);
+      } else if (name.starts_with(".env") && std::ranges::find_first_of(parts, templates) == parts.end()) {
+        found.push_back(folder / entry.name);
+      }
+    }
+  };
+  look_in(project.root, 0);
+  // In git's index a path stands between its length and a NUL.
+  const std::string index = found.empty() || !project.git_folder
+                                ? ""
+                                : read_small_file(*project.git_folder / "index", largest_file);
+  std::erase_if(found, [&](const Path& file) {
+    const std::string name = file.lexically_relative(project.root);
+    return !std::filesystem::is_regular_file(file) ||
+           index.find(static_cast<char>(name.size()) + name + '\0') != std::string::npos;
+  });
+  return found;
 }
 
 std::string without_secrets(const Path& name, const std::string& content) {

@@ -3,6 +3,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/config/layers.hpp"
 #include "pvisor/launcher/presets/presets.hpp"
+#include "pvisor/policy/judge.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -39,6 +40,16 @@ void choose_terminated(EffectivePolicy& effective, const Path& workspace) {
   }
 }
 
+void deny_unless_named(policy::Policy& policy, std::vector<policy::Rule> unwanted) {
+  if (unwanted.empty()) return;
+  std::erase_if(unwanted, [judge = std::make_shared<policy::Judge>(policy)](const policy::Rule& rule) {
+    const auto host = policy::Host::parse(rule.host.to_string());
+    const policy::Verdict verdict = host ? judge->admit_lookup(*host) : policy::Verdict{};
+    return verdict.allowed() && verdict.by_rule;
+  });
+  std::ranges::move(unwanted, std::back_inserter(policy.run.deny));
+}
+
 }  // namespace
 
 EffectivePolicy effective_policy(const Settings& settings, const Path& workspace) {
@@ -46,8 +57,11 @@ EffectivePolicy effective_policy(const Settings& settings, const Path& workspace
   EffectivePolicy effective{{.run = settings.rules, .layers = load_layers(workspace)}};
   policy::Layer& own = effective.policy.run;
   own.mode = settings.mode.value_or(policy::Mode::allowlist);
+  std::vector<policy::Rule> unwanted;
   for (const std::string& name : settings.presets) {
-    PresetRules found = rules_of(find_preset(name), workspace);
+    const Preset preset = find_preset(name);
+    std::ranges::copy(preset.deny_quietly, std::back_inserter(unwanted));
+    PresetRules found = rules_of(preset, workspace);
     std::ranges::move(found.allow, std::back_inserter(own.allow));
     std::ranges::move(found.secrets, std::back_inserter(effective.preset_secrets));
   }
@@ -66,6 +80,7 @@ EffectivePolicy effective_policy(const Settings& settings, const Path& workspace
     throw failure("nothing is allowed, so there is nothing to deny or limit")
         .with_remedy("add --policy internet, or an --allow rule");
   }
+  deny_unless_named(effective.policy, std::move(unwanted));
   return effective;
 }
 

@@ -15,25 +15,27 @@ namespace {
 
 Path preset_folder() { return places::installed("share/pvisor/presets"); }
 
-std::set<std::string> preset_names() {
-  std::set<std::string> names;
-  std::error_code missing;
-  for (const auto& entry : std::filesystem::directory_iterator(preset_folder(), missing)) {
-    std::string name = entry.path().stem();
-    std::ranges::replace(name, '.', ':');  // npm.read.toml is npm:read.
-    names.insert(name);
+/// One of the user's own takes the place of ours.
+std::map<std::string, Path> preset_files() {
+  std::map<std::string, Path> files;
+  for (const Path& folder : {preset_folder(), places::user_config() / "pvisor/presets"}) {
+    std::error_code missing;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, missing)) {
+      if (lowercase(entry.path().extension().native()) == ".toml")  // npm.read.toml is npm:read.
+        files[join(split(lowercase(entry.path().stem().native()), "."), ":")] = entry.path();
+    }
+    if (files.empty())
+      throw failure("there are no presets in {}", folder.native()).with_remedy("install pvisor again");
   }
-  if (names.empty())
-    throw failure("there are no presets in {}", preset_folder().native()).with_remedy("install pvisor again");
-  return names;
+  return files;
 }
 
-Preset load_preset(const std::string& name) {
-  const Path file = preset_folder() / (join(split(name, ":"), ".") + ".toml");
+Preset load_preset(const std::string& name, const Path& file) {
   const Document document(file, read_file(file, Document::largest));
-  const toml::table& fields = document.table(document.root(), "a preset",
-                                             spellings("description", "allow", "script", "requests",
-                                                       "pass_env", "caches", "sign_in", "folder_variable"));
+  const toml::table& fields = document.table(
+      document.root(), "a preset",
+      spellings("description", "allow", "script", "requests", "pass_env", "caches", "sign_in",
+                "folder_variable", "deny_quietly", "command", "env", "publish", "hide_env_files"));
   Preset preset{name, document.required_text(fields, "description")};
   if (fields.contains("script")) preset.script = document.required_text(fields, "script");
   if (fields.contains("folder_variable"))
@@ -52,6 +54,21 @@ Preset load_preset(const std::string& name) {
     preset.allow.push_back(document.rule(rule, "allow"));
     preset.allow.back().origin = "preset " + name;
   }
+  for (const toml::node& rule : document.array(fields.get("deny_quietly"), "deny_quietly")) {
+    preset.deny_quietly.push_back(document.rule(rule, "deny_quietly"));
+    preset.deny_quietly.back().origin = "preset " + name;
+  }
+  preset.command = document.texts(fields, "command");
+  for (const toml::node& entry : document.array(fields.get("env"), "env")) {
+    preset.variables.push_back(document.text(entry, "env"));
+    if (!contains(preset.variables.back(), '=')) fail("{}: 'env' takes NAME=VALUE", document.place(entry));
+  }
+  for (const toml::node& port : document.array(fields.get("publish"), "publish")) {
+    const std::string text = document.text(port, "publish");
+    preset.ports.push_back(document.at(port, [&] { return policy::parse_port(text); }));
+  }
+  if (const toml::node* hides = fields.get("hide_env_files"))
+    preset.hides_env_files = document.toggle(*hides, "hide_env_files");
   return preset;
 }
 
@@ -96,16 +113,37 @@ std::vector<policy::Rule> request_rules_for(const Preset& preset, const Url& url
 
 std::vector<Preset> all_presets() {
   std::vector<Preset> presets;
-  for (const std::string& name : preset_names()) presets.push_back(load_preset(name));
+  for (const auto& [name, file] : preset_files()) presets.push_back(load_preset(name, file));
   return presets;
 }
 
 Preset find_preset(const std::string& name) {
-  const auto names = preset_names();
-  if (names.contains(name)) return load_preset(name);
+  std::vector<std::string_view> names;
+  const auto files = preset_files();
+  for (const auto& [known, file] : files) {
+    if (known == name) return load_preset(name, file);
+    names.push_back(known);
+  }
   throw failure("there is no preset '{}'", name)
-      .with_remedy("did you mean '{}'? See `pvisor policy presets`",
-                   nearest(name, std::vector<std::string_view>(names.begin(), names.end())));
+      .with_remedy("{}see `pvisor policy presets`", guess_for(name, names));
+}
+
+void add_preset_settings(Settings& settings) {
+  Strings variables;
+  for (const std::string& name : settings.presets) {
+    const Preset preset = find_preset(name);
+    if (settings.command.empty() && !settings.image) settings.command = preset.command;
+    for (const std::string& entry : preset.variables) {
+      const std::string variable(variable_name(entry));
+      const std::string_view value = variable_value(entry);
+      if (!places::variable(variable.c_str()))
+        set_variable(
+            variables, variable,
+            value.starts_with("~/") ? (places::home() / value.substr(2)).native() : std::string(value));
+    }
+    for (const std::uint16_t port : preset.ports) settings.publish.push_back({port, port, true});
+  }
+  settings.variables.insert(settings.variables.begin(), variables.begin(), variables.end());
 }
 
 PresetRules rules_of(const Preset& preset, const Path& workspace) {

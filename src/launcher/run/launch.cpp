@@ -7,7 +7,7 @@ namespace pvisor::launcher {
 record::RunRecord run_workload(const Settings& settings) {
   check_for_run(settings);
   const std::array<Executor, 3> executors{launch_on_host, launch_in_vm, launch_in_container};
-  return Run(settings, Caller::examine(), settings.executor, settings.command)
+  return Run(settings, Caller::examine(settings.passed_descriptors), settings.executor, settings.command)
       .perform(executors.at(static_cast<std::size_t>(settings.executor)));
 }
 

@@ -5,14 +5,22 @@
 
 namespace pvisor::launcher {
 
-record::Event add_live_rule(policy::Policy& policy, bool allow, std::string_view target,
+record::Event add_live_rule(policy::Policy& policy, bool allow, std::string_view target, bool is_answer,
                             record::Driver driver) {
-  const policy::Rule rule = policy::Rule::from_target(target, allow ? "pvisor allow" : "pvisor deny");
+  const char* const by_answer = "an answer";
+  const char* const by_command = allow ? "pvisor allow" : "pvisor deny";
+  const policy::Rule rule = policy::Rule::from_target(target, is_answer && !allow ? by_answer : by_command);
   check_rule(rule, allow, driver);
   if (allow && policy.run.mode == policy::Mode::deny)
     throw failure("this run has no network, and no rule can give it one").with_remedy("start another");
 
   policy::Policy changed = policy;
+  // An answer is one key, and may be a slip.
+  std::erase_if(changed.run.deny, [&](const policy::Rule& denial) {
+    return allow && denial.origin == by_answer &&
+           (denial.target() == rule.target() || (!rule.request && !denial.request && rule.ports.empty() &&
+                                                 denial.host.to_string() == rule.host.to_string()));
+  });
   (allow ? changed.run.allow : changed.run.deny).push_back(rule);
   if (rule.request && !policy::is_covered(rule, policy.terminated)) {
     throw failure("this run does not end TLS for {}, and that is fixed at its start", rule.host.to_string())

@@ -8,6 +8,7 @@
 #include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/record/pcap.hpp"
+#include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
 
@@ -33,6 +34,29 @@ std::optional<std::string> Recorder::close_pcap(bool in_a_hurry) {
   if (pcap_->size() == 0 && (pcap_->error() == 0 || pcap_->error() == EPIPE)) return std::nullopt;
   return fmt::format("cannot write {}: {}", pcap_path_.native(),
                      pcap_->error() != 0 ? error_text(pcap_->error()) : "nobody reads it");
+}
+
+/// The workload may be able to write there, so a plain file is put in place anew, in the folder that was
+/// meant.
+void Recorder::open_report(const Path& path) {
+  report_path_ = path;
+  const bool is_plain =
+      !is_within(path, "/dev") && !is_within(path, "/proc") && !std::filesystem::is_fifo(path);
+  const Path real = is_plain ? std::filesystem::weakly_canonical(path) : path;
+  report_ = is_plain ? tree::open_folder(real.parent_path())
+                     : Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  check(report_ && (!is_plain || access(real.parent_path().c_str(), W_OK) == 0) ? 0 : -1,
+        "write the report {}", path.native());
+  if (is_plain) report_name_ = real.filename();
+}
+
+std::optional<std::string> Recorder::write_report() try {
+  const Fd place = std::move(report_);
+  if (place && !report_name_.empty()) tree::put(place.get(), report_name_, S_IFREG | 0600, to_text(record_));
+  if (place && report_name_.empty()) check(write_all(place.get(), to_text(record_)) ? 0 : -1, "write it");
+  return std::nullopt;
+} catch (const Error& error) {
+  return fmt::format("the report {} is missing: {}", report_path_.native(), error.what());
 }
 
 void Recorder::add_events(std::string_view lines) {

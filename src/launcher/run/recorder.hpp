@@ -22,6 +22,10 @@ class Recorder {
   /// incomplete, if it is.
   std::optional<std::string> close_pcap(bool in_a_hurry);
 
+  void open_report(const Path& path);
+  /// Returns what went wrong.
+  std::optional<std::string> write_report();
+
   void add_events(std::string_view lines);
   void add_captures(std::string_view lines);
   void add_packets(std::string_view records);
@@ -38,6 +42,9 @@ class Recorder {
 
   Reactor& reactor_;
   Path pcap_path_;
+  Path report_path_;
+  Fd report_;  // The file itself, or with a name its folder.
+  std::string report_name_;
   std::optional<OutputQueue> pcap_;
   record::Store::Created created_;
   record::RunRecord record_;

@@ -37,9 +37,12 @@ Run::Run(const Settings& settings, Caller caller, ExecutorKind executor, Strings
   run.workspace = workspace_;
   run.engine = engine_.private_process != 0 ? "private" : "shared";
   run.network_policy = spec_.policy;
+  run.settings = settings.lasting;
+  run.passed_sockets = caller_.passed_sockets;
 }
 
 record::RunRecord Run::perform(const Executor& executor) try {
+  if (settings_.report) recorder_.open_report(*settings_.report);
   start(executor);
   if (launch_.failure) {
     tell_user(record().error.emplace(launch_.failure->error.what()));
@@ -91,6 +94,9 @@ void Run::start(const Executor& executor) {
   if (launch_.failure) return;
   const record::Driver driver = launch_.interception.driver;
   check_driver(settings_, spec_.policy, driver);
+  if (settings_.ask && !settings_.quiet && isatty(STDERR_FILENO) == 1)
+    tell_user(
+        fmt::format("this run will ask; answer with `pvisor watch {}` in another terminal", record().run_id));
   for (const std::string& notice : launch_.notices) tell_user(notice);
   for (const std::string& notice : settings_.quiet ? Strings() : files_.notices()) tell_user(notice);
 
@@ -174,13 +180,17 @@ void Run::on_message(Message message) {
       recorder_.add_events(message.body);
       return control_server_.show(message.body);
     case Kind::metrics:
-      return recorder_.add_metrics(control::decode<record::Metrics>(message.body));
+      return on_metrics(control::decode<record::Metrics>(message.body));
     case Kind::captures:
       return recorder_.add_captures(message.body);
     case Kind::packets:
       return recorder_.add_packets(message.body);
-    case Kind::question:
-      return control_server_.ask(control::decode<control::Question>(message.body));
+    case Kind::question: {
+      const auto question = control::decode<control::Question>(message.body);
+      return monitor_->name_asker(question.source, [this, question](const std::string& asker) {
+        control_server_.ask(question, asker);
+      });
+    }
     case Kind::synced: {
       record().network_interception.covers |= control::decode<record::Coverage>(message.body);
       if (syncs_.empty()) return;
@@ -198,6 +208,20 @@ void Run::on_message(Message message) {
     default:
       return;
   }
+}
+
+void Run::on_metrics(record::Metrics report) {
+  for (const auto& entry : report.targets) {
+    const std::string target = entry.second.to_string();
+    // A socket's number is used again, so an old denial is not looked up anew.
+    if (entry.second.source == 0 ||
+        std::exchange(denials_named_[target], entry.second.denied) == entry.second.denied)
+      continue;
+    monitor_->name_asker(entry.second.source, [this, target](const std::string& asker) {
+      if (!asker.empty()) record().asked_by[target] = asker;
+    });
+  }
+  recorder_.add_metrics(std::move(report));
 }
 
 void Run::on_engine_lost(std::string why) {
@@ -278,6 +302,11 @@ void Run::finish_record(State state, int exit_code) {
   record().state = state;
   record().exit_code = exit_code;
   record().finished_at_unix_ms = unix_ms();
+  if (const auto failure = recorder_.write_report()) {
+    on_own_failure(*failure);
+    if (exit_code == 0) record().exit_code = exit_code::pvisor_failed;
+    if (exit_code == 0) record().state = State::failed;
+  }
   recorder_.save_last();
 }
 
@@ -293,8 +322,8 @@ void Run::sync(Callback done) {
   engine_.channel->send(Kind::sync);
 }
 
-void Run::add_rule(bool allow, std::string_view target) {
-  note(add_live_rule(spec_.policy, allow, target, record().network_interception.driver));
+void Run::add_rule(bool allow, std::string_view target, bool is_answer) {
+  note(add_live_rule(spec_.policy, allow, target, is_answer, record().network_interception.driver));
   record().network_policy = spec_.policy;
   engine_.channel->send(Kind::set_policy, control::encode(spec_.policy));
   monitor_->on_policy_change();

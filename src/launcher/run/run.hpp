@@ -30,6 +30,7 @@ class Run final : ControlServer::Delegate, Monitor::Delegate {
   void carry_out(Lifecycle::Action action);
   void on_signal(int signal);
   void on_message(Message message);
+  void on_metrics(record::Metrics report);
   void on_engine_lost(std::string why);
   void conclude();
   void finish_files();
@@ -46,7 +47,8 @@ class Run final : ControlServer::Delegate, Monitor::Delegate {
 
   void sync(Callback done) override;
   std::string record_text() override { return record::to_text(record()); }
-  void add_rule(bool allow, std::string_view target) override;
+  void add_rule(bool allow, std::string_view target, bool is_answer) override;
+  void exec(Fd socket) override { monitor_->exec(std::move(socket)); }
   bool is_decided(const std::string& target) override;
   void answer(const control::Question& question) override;
 
@@ -69,6 +71,7 @@ class Run final : ControlServer::Delegate, Monitor::Delegate {
   std::optional<Signals> signals_;
   Timer next_deadline_{reactor_};
   std::deque<Callback> syncs_;
+  std::map<std::string, std::uint64_t> denials_named_;
   bool engine_finished_ = false;
   std::optional<std::string> engine_loss_;
   bool has_own_failure_ = false;

@@ -3,28 +3,13 @@
 #include <set>
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/launcher/config/host_network.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/url/url.hpp"
 
 namespace pvisor::launcher {
 namespace {
-
-/// Most take the place of a program's own store, so each is given the caller's authorities and ours.
-constexpr std::array trust_variables{"SSL_CERT_FILE",
-                                     "CURL_CA_BUNDLE",
-                                     "REQUESTS_CA_BUNDLE",
-                                     "PIP_CERT",
-                                     "GIT_SSL_CAINFO",
-                                     "CARGO_HTTP_CAINFO",
-                                     "AWS_CA_BUNDLE",
-                                     "npm_config_cafile",
-                                     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-                                     "NODE_EXTRA_CA_CERTS",
-                                     "DENO_CERT",
-                                     "NIX_SSL_CERT_FILE",
-                                     "HTTPLIB2_CA_CERTS",
-                                     "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"};
 
 constexpr std::array system_bundles{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                                     "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};

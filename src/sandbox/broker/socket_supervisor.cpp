@@ -60,6 +60,7 @@ class SocketSupervisor final : public Supervisor {
   }
 
   void handle_udp(const SystemCall& call, const BrokeredSocket& socket) {
+    if (call.is_send() || call.number() == SYS_connect) askers_.note(call, udp_source(socket.udp->id()));
     if (call.number() != SYS_bind) return answer_udp_call(call, socket, blocked_calls_);
     SocketAddress address;
     if (const Result error = call.read_address(address)) return call.finish(error);
@@ -217,6 +218,7 @@ class SocketSupervisor final : public Supervisor {
     if (const Result parked = pending_connects_.park(socket.copy->get(), socket.family, ++tickets_);
         parked != -EINPROGRESS)
       return call.finish(parked);
+    askers_.note(call, tcp_source(tickets_));
     socket.peer = named;
     socket.dial = tickets_;
     table_.sweep_later();
@@ -304,7 +306,8 @@ class SocketSupervisor final : public Supervisor {
 
 }  // namespace
 
-Pending supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine) {
+std::unique_ptr<CallServer> supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config,
+                                              Fd engine) {
   return std::make_unique<SocketSupervisor>(reactor, std::move(notifications), std::move(config),
                                             std::move(engine));
 }

@@ -46,7 +46,7 @@ Init::Init(Reactor& reactor, Channel& launcher, Message request)
   std::tie(vm_errors_, vm_->error_pipe) = make_pipe();
   set_nonblocking(vm_errors_.get());
   Fd console;
-  std::tie(console, vm_->host_ports) = make_socket_pair();
+  std::tie(console, vm_->init) = make_socket_pair();
   console_.emplace(reactor, std::move(console));
 }
 
@@ -173,6 +173,10 @@ void Init::obey(Message message) {
       spec_.host_ports = control::unpack<control::HostPorts>(message.body);
       if (console_) console_->send(SandboxKind::set_host_ports, message.body);
       return forward_datagrams();
+    case SandboxKind::name_askers:
+      return report_askers();
+    case SandboxKind::exec:
+      return exec(message.take_descriptor());
     case SandboxKind::join_container:
       return join_container(number);
     case SandboxKind::uncover:
@@ -189,6 +193,21 @@ void Init::obey(Message message) {
   }
 }
 
+void Init::report_askers() {
+  launcher_.send(SandboxKind::askers,
+                 control::pack(supervisor_ ? supervisor_->take_askers() : control::AskerReport()));
+}
+
+void Init::exec(Fd socket) try {
+  if (child_ == 0) return;
+  if (console_) return console_->send(SandboxKind::exec, {}, descriptors(std::move(socket)));
+  WorkloadProcess process = fork_command_server(spec_, socket);
+  if (supervisor_) supervisor_->add(std::move(process.notifications));
+  kill(process.id, start_signal);
+} catch (const Error&) {
+  // Its caller sees the socket close.
+}
+
 void Init::forward_datagrams() {
   if (!view_ || !spec_.tun_mtu) return;
   for (const std::uint16_t port : spec_.host_ports.udp) datagrams_.add(port);
@@ -201,9 +220,7 @@ void Init::join_container(pid_t process) {
                        [this](std::uint16_t port) { on_listener(port); });
 }
 
-void Init::on_listener(std::uint16_t port) {
-  if (spec_.reports_listeners) report(SandboxKind::listening, std::to_string(port));
-}
+void Init::on_listener(std::uint16_t port) { report(SandboxKind::listening, std::to_string(port)); }
 
 void Init::cover(const control::FileCover& cover) try {
   view_->cover(cover.path, cover.source);
@@ -246,6 +263,7 @@ void Init::reap() {
 
 void Init::on_workload_exit(int wait_status) {
   child_ = 0;
+  report_askers();
   listeners_.reset();
   datagrams_.pass_waiting();
   if (!spec_.vm || killed_) {

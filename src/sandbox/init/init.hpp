@@ -9,6 +9,7 @@
 #include "pvisor/sandbox/network/datagram_forwarder.hpp"
 #include "pvisor/sandbox/network/listener_poller.hpp"
 #include "pvisor/sandbox/network/port_forwarder.hpp"
+#include "pvisor/sandbox/supervisor/supervisor.hpp"
 #include "pvisor/sandbox/vm/machine.hpp"
 
 namespace pvisor::sandbox {
@@ -35,6 +36,8 @@ class Init {
   void watch_mounts();
   void restore_view();
   void obey(Message message);
+  void report_askers();
+  void exec(Fd socket);
   void forward_datagrams();
   void join_container(pid_t process);
   void on_listener(std::uint16_t port);
@@ -56,7 +59,7 @@ class Init {
   Renames renames_;
   Watch mounts_;
   std::set<Path> lapsed_;
-  Pending supervisor_;
+  std::unique_ptr<CallServer> supervisor_;
   PortForwarder published_;
   DatagramForwarder datagrams_{reactor_};
   std::optional<ListenerPoller> listeners_;

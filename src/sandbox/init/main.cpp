@@ -1,4 +1,5 @@
 // sandbox-init: the launcher starts it, with the number of its channel as the only argument.
+// `pvisor exec` becomes it, with a folder and a command after that number.
 
 #include "init.hpp"
 #include "pvisor/os/namespaces.hpp"
@@ -52,8 +53,11 @@ int serve(Fd socket) {
 int main(int count, char** arguments) {
   using namespace pvisor;
   exit_with([&] {
-    const auto channel = count == 2 ? parse_number(arguments[1]) : std::nullopt;
+    const auto channel = count == 2 || count > 3 ? parse_number(arguments[1]) : std::nullopt;
     if (!channel) throw failure("this program is a part of pvisor").with_remedy("use `pvisor run`");
+    if (count > 3)
+      return sandbox::run_exec_client(Fd(static_cast<int>(*channel)), arguments[2],
+                                      {arguments + 3, arguments + count});
     return sandbox::serve(Fd(static_cast<int>(*channel)));
   });
 }

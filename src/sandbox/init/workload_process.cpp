@@ -6,6 +6,7 @@
 #include "pvisor/os/descriptor_passing.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/sandbox/confine/workload_confinement.hpp"
+#include "pvisor/sandbox/vm_init/command.hpp"
 
 namespace pvisor::sandbox {
 namespace {
@@ -21,9 +22,8 @@ bool confine_and_report(const control::SandboxSpec& spec, const Fd& init) try {
   return false;
 }
 
-int become_workload(const control::SandboxSpec& spec, std::optional<VmDescriptors>& vm, Fd init) {
-  std::vector<int> kept = vm ? vm->numbers() : std::vector<int>();
-  kept.insert(kept.end(), spec.inheritance.descriptors.begin(), spec.inheritance.descriptors.end());
+int become_workload(const control::SandboxSpec& spec, std::vector<int> kept, Fd init,
+                    const std::function<int()>& body) {
   kept.push_back(init.get());
   close_descriptors_except(kept);
   if (!confine_and_report(spec, init)) return exit_code::pvisor_failed;
@@ -32,18 +32,14 @@ int become_workload(const control::SandboxSpec& spec, std::optional<VmDescriptor
   // A signal, since reading a socket is by now a call for a supervisor that may never come.
   const sigset_t go = signal_set(std::array{start_signal});
   while (sigwaitinfo(&go, nullptr) < 0) continue;
-  if (spec.inheritance.owns_terminal && setpgid(0, 0) == 0) tcsetpgrp(STDIN_FILENO, getpid());
-  const sigset_t blocked = signal_set(spec.inheritance.blocked_signals);
-  sigprocmask(SIG_SETMASK, &blocked, nullptr);
-  return vm ? run_console(spec, *vm) : execute(spec.command, spec.environment);
+  return body();
 }
 
-}  // namespace
-
-WorkloadProcess fork_workload(const control::SandboxSpec& spec, std::optional<VmDescriptors>& vm) {
+WorkloadProcess fork_confined(const control::SandboxSpec& spec, const std::vector<int>& kept,
+                              const std::function<int()>& body) {
   auto [ours, theirs] = make_socket_pair();
   WorkloadProcess process{
-      spawn([&, &socket = theirs] { return become_workload(spec, vm, std::move(socket)); })};
+      spawn([&, &socket = theirs] { return become_workload(spec, kept, std::move(socket), body); })};
   theirs.reset();
 
   std::array<std::uint8_t, 4096> buffer{};
@@ -56,6 +52,26 @@ WorkloadProcess fork_workload(const control::SandboxSpec& spec, std::optional<Vm
   if (received.empty()) throw lost_descriptor();
   process.notifications = std::move(received.front());
   return process;
+}
+
+}  // namespace
+
+WorkloadProcess fork_workload(const control::SandboxSpec& spec, std::optional<VmDescriptors>& vm) {
+  std::vector<int> kept = vm ? vm->numbers() : std::vector<int>();
+  kept.insert(kept.end(), spec.inheritance.descriptors.begin(), spec.inheritance.descriptors.end());
+  return fork_confined(spec, kept, [&] {
+    if (spec.inheritance.owns_terminal && setpgid(0, 0) == 0) tcsetpgrp(STDIN_FILENO, getpid());
+    const sigset_t blocked = signal_set(spec.inheritance.blocked_signals);
+    sigprocmask(SIG_SETMASK, &blocked, nullptr);
+    return vm ? run_console(spec, *vm) : execute(spec.command, spec.environment);
+  });
+}
+
+WorkloadProcess fork_command_server(const control::SandboxSpec& spec, Fd& socket) {
+  return fork_confined(spec, {socket.get()}, [&] {
+    setsid();
+    return serve_exec(std::move(socket), {.environment = spec.environment, .folder = spec.workspace});
+  });
 }
 
 }  // namespace pvisor::sandbox

@@ -16,5 +16,7 @@ inline const int start_signal = SIGRTMIN;
 
 /// Throws if it can't be confined. `vm` is set for a VM.
 WorkloadProcess fork_workload(const control::SandboxSpec& spec, std::optional<VmDescriptors>& vm);
+/// Likewise, for `pvisor exec` at the other end of the socket.
+WorkloadProcess fork_command_server(const control::SandboxSpec& spec, Fd& socket);
 
 }  // namespace pvisor::sandbox

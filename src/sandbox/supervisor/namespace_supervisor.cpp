@@ -88,6 +88,8 @@ class NamespaceSupervisor final : public Supervisor {
     const bool is_inside = network == own_network_ || Fd(ioctl(socket->get(), SIOCGSKNS));
     if (!is_inside && !(call.is_send() && ignores_destinations(socket->get()))) return call.finish(-EACCES);
     if (call.is_send() || call.number() == SYS_bind) {
+      if (call.is_send() && get_option(socket->get(), SOL_SOCKET, SO_TYPE) == SOCK_DGRAM)
+        note_asker(call, socket->get(), false);
       socket.reset();  // First, or the caller's close might not be the last.
       return call.leave_to_kernel();
     }
@@ -112,8 +114,11 @@ class NamespaceSupervisor final : public Supervisor {
     }
     blocked_calls_.perform(call, std::move(socket),
                            endpoint ? BlockedCalls::Until::writable : BlockedCalls::Until::next_look,
-                           [this, descriptor, address, local] {
+                           [this, call, descriptor, address, local] {
                              const Result result = connect_now(descriptor, address);
+                             // UDP's connect is done at once, and TCP's has only begun.
+                             if (result == 0 || result == -EINPROGRESS)
+                               note_asker(call, descriptor, result != 0);
                              // On loopback the answer is there at once, though a socket that doesn't block is
                              // told later.
                              if (local && result == -EINPROGRESS &&
@@ -121,6 +126,11 @@ class NamespaceSupervisor final : public Supervisor {
                                config_.on_loopback_refused(local->port);
                              return result;
                            });
+  }
+
+  void note_asker(const SystemCall& call, int socket, bool is_tcp) {
+    if (const auto own = local_endpoint(socket); own && own->port != 0)
+      askers_.note(call, is_tcp ? tcp_source(own->port) : udp_source(own->port));
   }
 
   void listen(const SystemCall& call, SharedFd socket) {
@@ -143,7 +153,7 @@ class NamespaceSupervisor final : public Supervisor {
 
 }  // namespace
 
-Pending supervise_namespace(Reactor& reactor, Fd notifications, SupervisorConfig config) {
+std::unique_ptr<CallServer> supervise_namespace(Reactor& reactor, Fd notifications, SupervisorConfig config) {
   return std::make_unique<NamespaceSupervisor>(reactor, std::move(notifications), std::move(config));
 }
 

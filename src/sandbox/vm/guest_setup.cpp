@@ -54,25 +54,27 @@ void send_guest_setup(Channel& guest, const control::SandboxSpec& spec) {
   guest.send(GuestKind::modules, vm.modules.native());
   guest.send(GuestKind::workspace, spec.workspace.native());
   guest.send(GuestKind::hostname, places::hostname());
+  GuestStart start = describe_caller(vm.has_terminal);
+  clock_gettime(CLOCK_REALTIME, &start.time);
+  start.user = vm.as_root ? 0 : geteuid();
+  start.group = vm.as_root ? 0 : getegid();
+  start.mtu = vm.mtu;
+  start.root_is_writable = vm.rootfs || vm.as_root;
+  start.as_root = vm.as_root;
+  start.reports_listeners = spec.reports_listeners;
+  start.most_inodes = vm.most_inodes;
+  guest.send(GuestKind::start, body_of(start));
+}
+
+GuestStart describe_caller(bool has_terminal) {
   const winsize size = terminal_size();
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  guest.send(GuestKind::start,
-             body_of(GuestStart{.time = now,
-                                .user = vm.as_root ? 0 : geteuid(),
-                                .group = vm.as_root ? 0 : getegid(),
-                                .umask = umask(0),
-                                .mtu = vm.mtu,
-                                .rows = size.ws_row,
-                                .columns = size.ws_col,
-                                .has_terminal = vm.has_terminal,
-                                .errors_to_output = errors_go_to_output(),
-                                .input_is_unreadable = (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY,
-                                .root_is_writable = vm.rootfs || vm.as_root,
-                                .as_root = vm.as_root,
-                                .reports_listeners = spec.reports_listeners,
-                                .most_inodes = vm.most_inodes,
-                                .ignored_signals = ignored_signals()}));
+  return {.umask = umask(0),
+          .rows = size.ws_row,
+          .columns = size.ws_col,
+          .has_terminal = has_terminal,
+          .errors_to_output = errors_go_to_output(),
+          .input_is_unreadable = (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY,
+          .ignored_signals = ignored_signals()};
 }
 
 void send_host_ports(Channel& guest, const control::HostPorts& ports) {

@@ -75,7 +75,7 @@ Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors
 }  // namespace
 
 std::vector<int> VmDescriptors::numbers() const {
-  std::vector<int> all{kernel.get(), initramfs.get(), error_pipe.get(), host_ports.get()};
+  std::vector<int> all{kernel.get(), initramfs.get(), error_pipe.get(), init.get()};
   if (link) all.push_back(link.get());
   return all;
 }

@@ -1,3 +1,6 @@
+#include "pvisor/sandbox/vm_init/command.hpp"
+
+#include <fcntl.h>
 #include <grp.h>
 #include <pty.h>
 #include <sys/resource.h>
@@ -5,11 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "guest_config.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/event/signals.hpp"
 #include "pvisor/os/process.hpp"
-#include "pvisor/os/process_tree.hpp"
 
 namespace pvisor::sandbox {
 namespace {
@@ -35,13 +36,22 @@ struct Streams {
     }
     if (start.errors_to_output)
       theirs[2] = duplicate(theirs[1].get());  // Or their lines could change places.
-    // So that the command can open them again, as /dev/stdout.
-    for (const Fd& stream : theirs)
-      check(fchown(stream.get(), start.user, start.group), "hand over a stream");
   }
 };
 
-int become_command(const GuestConfig& config, const Streams& streams) {
+void become_user(const GuestStart& start, const std::vector<gid_t>& groups) {
+  // So that the command can open them again, as /dev/stdout.
+  for (int stream = 0; stream < 3; ++stream) {
+    if (stream != STDIN_FILENO || !start.input_is_unreadable)
+      check(fchown(stream, start.user, start.group), "hand over a stream");
+  }
+  const rlimit descriptors{1024, 1 << 19};
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+  check(setgroups(groups.size(), groups.data()) < 0 || setgid(start.group) < 0 ? -1 : setuid(start.user),
+        "become the caller's user");
+}
+
+int become_command(const Command& config, const Streams& streams) {
   setsid();
   for (int number = 0; number < 3; ++number)
     dup2(streams.theirs.at(static_cast<std::size_t>(number)).get(), number);
@@ -53,19 +63,14 @@ int become_command(const GuestConfig& config, const Streams& streams) {
   }
   unblock_all_signals();
   umask(config.start.umask);
-  const rlimit descriptors{1024, 1 << 19};
-  setrlimit(RLIMIT_NOFILE, &descriptors);
-  check(setgroups(config.groups.size(), config.groups.data()) < 0 || setgid(config.start.group) < 0
-            ? -1
-            : setuid(config.start.user),
-        "become the caller's user");
-  check(chdir(config.workspace.c_str()), "enter {}", config.workspace.native());
-  return execute(config.command, config.environment);
+  if (config.groups) become_user(config.start, *config.groups);
+  check(chdir(config.folder.c_str()), "enter {}", config.folder.native());
+  return execute(config.words, config.environment);
 }
 
 class CommandRunner {
  public:
-  CommandRunner(Reactor& reactor, Channel& host, const GuestConfig& config, CommandEvents events)
+  CommandRunner(Reactor& reactor, Channel& host, const Command& config, CommandEvents events)
       : host_(host),
         events_(std::move(events)),
         has_terminal_(config.start.has_terminal),
@@ -77,7 +82,11 @@ class CommandRunner {
       streams_[number] = Watch(reactor, std::move(streams.ours[number]));
     }
     host_.send(GuestKind::started);
-    host_.listen([this](const Message& message) { obey(message); }, [] {});
+    host_.listen([this](const Message& message) { obey(message); },
+                 [this, &reactor] {
+                   if (process_ != 0) kill(-process_, SIGKILL);
+                   reactor.stop();
+                 });
     carry_output();
   }
 
@@ -88,7 +97,7 @@ class CommandRunner {
       input_.append(as_bytes(message.body));
       carry_input();
     }
-    if (kind == GuestKind::host_port || kind == GuestKind::host_udp_port) events_.on_host_port(message);
+    events_.on_other_message(message);
     if (kind == GuestKind::input_end && !has_terminal_) streams_[0] = {};
     if (kind == GuestKind::close_output) streams_.at(value_in<std::size_t>(message.body)) = {};
     // From a terminal's keys, a signal is for the whole group.
@@ -134,10 +143,9 @@ class CommandRunner {
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended != process_) continue;
       process_ = 0;
-      kill_descendants();
-      while (carry_once(1) || carry_once(2)) continue;
-      sync();
       events_.on_exit();
+      // What is left running may go on writing, and a pipe holds no more than this.
+      for (int turns = 0; turns < 100 && (carry_once(1) || carry_once(2));) ++turns;
       host_.send(GuestKind::exited, body_of(status));
     }
   }
@@ -153,9 +161,30 @@ class CommandRunner {
 
 }  // namespace
 
-void run_command(Reactor& reactor, Channel& host, const GuestConfig& config, CommandEvents events) {
+void run_command(Reactor& reactor, Channel& host, const Command& config, CommandEvents events) {
   const CommandRunner command(reactor, host, config, std::move(events));
   reactor.run();
+}
+
+int serve_exec(Fd socket, Command usual) {
+  close_descriptors_except({socket.get()});
+  for (int stream = 0; stream < 3; ++stream) silence(stream);
+  Reactor reactor;
+  Channel caller(reactor, std::move(socket));
+  usual.words.clear();
+  while (const auto message = caller.await()) {
+    const auto kind = message->as<GuestKind>();
+    if (kind == GuestKind::argument) usual.words.push_back(message->body);
+    // The caller's own folder, if that is the run's or lies in it.
+    if (kind == GuestKind::workspace && is_within(message->body, usual.folder)) usual.folder = message->body;
+    if (kind != GuestKind::start) continue;
+    const GuestStart own = std::exchange(usual.start, value_in<GuestStart>(message->body));
+    usual.start.user = own.user;
+    usual.start.group = own.group;
+    run_command(reactor, caller, usual, {[](const Message& /*other*/) {}, [] {}});
+    break;
+  }
+  return 0;
 }
 
 }  // namespace pvisor::sandbox

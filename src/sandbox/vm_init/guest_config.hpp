@@ -33,11 +33,4 @@ std::vector<Fd> enter_root(const GuestConfig& config);
 /// virtiofsd holds a descriptor for each file that our kernel remembers. This has it forget them in time.
 Pending limit_inodes(Reactor& reactor, std::uint32_t most);
 
-struct CommandEvents {
-  std::function<void(const Message&)> on_host_port;
-  Callback on_exit;
-};
-/// Runs the command and carries its streams, until the VM is ended.
-void run_command(Reactor& reactor, Channel& host, const GuestConfig& config, CommandEvents events);
-
 }  // namespace pvisor::sandbox

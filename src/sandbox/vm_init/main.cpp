@@ -1,14 +1,17 @@
 #include <poll.h>
+#include <unistd.h>
 
 #include "guest_config.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/process.hpp"
+#include "pvisor/os/process_tree.hpp"
 #include "pvisor/os/sockets.hpp"
 #include "pvisor/sandbox/network/datagram_forwarder.hpp"
 #include "pvisor/sandbox/network/interfaces.hpp"
 #include "pvisor/sandbox/network/listener_poller.hpp"
 #include "pvisor/sandbox/network/multiplexer.hpp"
 #include "pvisor/sandbox/network/port_forwarder.hpp"
+#include "pvisor/sandbox/vm_init/command.hpp"
 
 namespace pvisor::sandbox {
 namespace {
@@ -50,12 +53,22 @@ Fd connect_to_own_port(std::uint32_t port) {
   return {};
 }
 
+Fd start_exec_server(const Command& usual) {
+  auto [ours, theirs] = make_socket_pair();
+  spawn([&, &socket = theirs] { return serve_exec(std::move(socket), usual); });
+  set_nonblocking(ours.get());
+  return std::move(ours);
+}
+
 void serve_command(Reactor& reactor, Channel& host) {
   const GuestConfig config = receive_config(host);
-  Multiplexer connections(reactor, open_serial_port(connection_port), Multiplexer::Side::guest,
-                          connect_to_own_port);
-  std::uint32_t target = 0;
-  for (Fd& listener : enter_root(config)) connections.add(std::move(listener), target++);
+  const Command command{config.command, config.environment, config.workspace, config.start, config.groups};
+  Multiplexer connections(
+      reactor, open_serial_port(connection_port), Multiplexer::Side::guest, [&](std::uint32_t target) {
+        return target == exec_target ? start_exec_server(command) : connect_to_own_port(target);
+      });
+  std::uint32_t number = 0;
+  for (Fd& listener : enter_root(config)) connections.add(std::move(listener), number++);
   bring_up_loopback();
   if (config.start.mtu != 0) configure_guest_interface("eth0", config.start.mtu);
   const Pending limit =
@@ -67,7 +80,8 @@ void serve_command(Reactor& reactor, Channel& host) {
   DatagramForwarder datagrams(reactor);
   const auto forward = [&](const Message& message) {
     const auto port = value_in<std::uint16_t>(message.body);
-    if (message.as<GuestKind>() == GuestKind::host_udp_port) return datagrams.add(port);
+    if (message.as<GuestKind>() == GuestKind::host_udp_port) datagrams.add(port);
+    if (message.as<GuestKind>() != GuestKind::host_port) return;
     for (const IpAddress address : {loopback_v4, loopback_v6()}) {
       Fd socket = listen_on({address, port});
       if (!socket) continue;
@@ -82,10 +96,12 @@ void serve_command(Reactor& reactor, Channel& host) {
       if (!forwarded.contains(port)) host.send(GuestKind::listening, body_of(port));
     });
   }
-  run_command(reactor, host, config, {forward, [&] {
-                                        datagrams.pass_waiting();
-                                        connections.finish(nullptr);
-                                      }});
+  run_command(reactor, host, command, {forward, [&] {
+                                         kill_descendants();
+                                         sync();
+                                         datagrams.pass_waiting();
+                                         connections.finish(nullptr);
+                                       }});
 }
 
 int serve() {

@@ -14,14 +14,15 @@ class DatagramSession final : FlowTable::Member {
     std::function<void(Bytes)> deliver;
     /// Tells the guest that the destination is closed to it.
     Callback refuse;
+    Source source = 0;
   };
 
   DatagramSession(FlowContext& context, Dispatcher& dispatcher, const Endpoint& destination, Guest guest,
                   Callback leave);
 
   void send(Bytes datagram);
-  /// Whether it was never opened, as against one whose destination has answered that nobody listens.
-  bool is_refused() const { return refused_; }
+  /// By the policy, as against a failure that may pass.
+  bool is_denied() const { return is_denied_; }
 
  private:
   static constexpr std::size_t most_queued = 64;
@@ -42,6 +43,7 @@ class DatagramSession final : FlowTable::Member {
   std::list<ByteString> queue_;  // While dialling or being paced.
   Budget::Charge charge_;
   bool refused_ = false;
+  bool is_denied_ = false;
 
   Instant last_active_ = Clock::now();
   Timer expiry_;

@@ -39,8 +39,8 @@ class Dispatcher {
   const Service& dns_service() const { return services_.at(guest_network::dns_port); }
 
   // Each calls back once, later.
-  Pending connect(const Endpoint& endpoint, std::function<void(Backend)> done);
-  Pending open_udp(const Endpoint& endpoint, Dialer::Done done);
+  Pending connect(const Endpoint& endpoint, Source source, std::function<void(Backend)> done);
+  Pending open_udp(const Endpoint& endpoint, Source source, Dialer::Done done);
 
   /// For a client that has come straight to a service. A refusal is counted.
   Backend backend_for(const Service& service, const Endpoint& dialled);

@@ -18,7 +18,7 @@ class Nameserver {
              const Limits& limits, control::DnsAnswers answers);
 
   /// Replies at once or later. False, and no reply, if `message` is not a query.
-  bool answer(Bytes message, bool over_udp, Reply reply);
+  bool answer(Bytes message, bool over_udp, Reply reply, Source source = 0);
 
   const policy::Host* name_at(IpAddress synthetic) const { return table_.find(synthetic); }
   /// A guest that `shares` the host's file connects to the true addresses in it.
@@ -64,6 +64,7 @@ class Nameserver {
   Strings search_;
   std::vector<record::Event> held_denials_;
   Timer settle_;
+  Source source_ = 0;  // Of the query that is being answered. The policy denies one at once.
   std::size_t forwarded_ = 0;
   std::size_t unasked_names_ = 0;
 };

@@ -6,6 +6,7 @@
 #include <set>
 #include <variant>
 
+#include "pvisor/base/source.hpp"
 #include "pvisor/engine/egress/parent_chooser.hpp"
 #include "pvisor/engine/egress/permit.hpp"
 #include "pvisor/engine/resolver/caching_resolver.hpp"
@@ -30,6 +31,7 @@ struct DialRequest {
   bool for_gateway = false;
   /// The address that the guest dialled, where that stands for the destination.
   std::optional<IpAddress> alias;
+  Source source = 0;
 };
 
 /// Decides what may leave. A name that it does not admit reaches no resolver.
@@ -39,7 +41,8 @@ class Gate {
   using LocalSubnets = std::function<const std::vector<Subnet>*()>;
   /// Puts a destination to a person. The reply says whether to let this one flow through; a lasting answer
   /// arrives first, as a new policy.
-  using Asker = std::function<void(const std::string& target, std::function<void(bool once)>)>;
+  enum class Answer { once, by_policy, none };
+  using Asker = std::function<void(const std::string& target, Source, std::function<void(Answer)>)>;
 
   Gate(Reactor& reactor, const policy::Judge& judge, std::unique_ptr<Resolver> resolver, LocalSubnets local,
        const Limits& limits);
@@ -52,8 +55,8 @@ class Gate {
 
   bool would_ask(const policy::Verdict& verdict) const;
   bool can_ask() const { return bool(asker_); }
-  void ask(const std::string& target, std::function<void(bool once)> reply) {
-    asker_(target, std::move(reply));
+  void ask(const std::string& target, std::function<void(Answer)> reply) {
+    asker_(target, 0, std::move(reply));
   }
   bool is_private(IpAddress address) const;
 

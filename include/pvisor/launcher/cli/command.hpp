@@ -25,10 +25,13 @@ struct Arguments {
   Strings values(std::string_view flag) const;
   std::optional<std::string> last(std::string_view flag) const;
   bool has(std::string_view flag) const { return last(flag).has_value(); }
-  /// The config files, and then the flags.
-  Settings settings() const;
+  enum class Defaults { read, ignored };
+  /// The user's defaults, then the project's file or those of --config, and then the flags.
+  Settings settings(Defaults defaults = Defaults::read) const;
   /// The run that the first operand names, or the last run.
   record::RunFolder run() const;
+  /// Likewise, or the newest live one.
+  record::RunFolder live_run(bool is_named) const;
 };
 
 /// The one description of a command, behind its parser, its help, the manual and the completions.
@@ -45,7 +48,7 @@ struct Command {
   int (*run)(const Arguments&) = nullptr;
 
   std::vector<Flag> flags() const;
-  bool runs_workload() const { return scope == Option::Scope::run; }
+  bool runs_workload() const { return operands.ends_with("CMD [ARG...]"); }
   /// Throws on a flag that it doesn't have.
   Arguments parse(const Strings& words) const;
 };

@@ -31,12 +31,15 @@ struct Option {
   /// For a shorthand such as --vm, the key that it sets and the value.
   std::string_view short_for = {};
   std::string_view implied = {};
+
+  /// Applies it, and notes it among the settings that last.
+  void give(Settings& settings, const Given& given) const;
 };
 
 std::span<const Option> options();
 
 /// Adds a config file to `settings`. An error names the file and line.
-void load_config(const Path& file, Settings& settings);
+void load_config(const Path& file, std::string_view content, Settings& settings);
 
 /// "30s", "5m", "1.5h", "7d", "200ms". A bare number is seconds.
 Duration parse_duration(std::string_view text);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "pvisor/base/clock.hpp"
@@ -28,6 +29,7 @@ constexpr auto names_of(GatewayMode /*tag*/) { return spellings("off", "capture"
 struct Publication {
   std::uint16_t host_port = 0;
   std::uint16_t port = 0;
+  bool is_optional = false;  ///< A preset's, which the run can do without.
 };
 
 /// A secret as the user defined it. Its value comes from one of the three sources.
@@ -57,6 +59,9 @@ struct Settings {
   std::optional<Duration> timeout;
   bool clear_env = false;
   Strings pass_env;
+  Strings variables;  ///< NAME=value, to set.
+  std::vector<int> passed_descriptors;
+  std::optional<Path> report;
   std::optional<record::FileMode> file_mode;
   std::vector<NamedPath> protect;
   std::vector<NamedPath> hide;
@@ -91,6 +96,8 @@ struct Settings {
   std::vector<control::ModelRoute> routes;
 
   std::vector<Path> config_files;
+  /// By key, what was given that a later run should have too. For `policy suggest`.
+  std::map<std::string, Strings> lasting;
 };
 
 /// Throws unless the settings make sense together for `pvisor run`.

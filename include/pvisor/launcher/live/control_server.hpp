@@ -18,7 +18,8 @@ class ControlServer {
     virtual void sync(Callback done) = 0;
     virtual std::string record_text() = 0;
     /// Throws if the rule can't be added.
-    virtual void add_rule(bool allow, std::string_view target) = 0;
+    virtual void add_rule(bool allow, std::string_view target, bool is_answer) = 0;
+    virtual void exec(Fd socket) = 0;
     /// Whether the policy now has a rule for it.
     virtual bool is_decided(const std::string& target) = 0;
     virtual void answer(const control::Question& question) = 0;
@@ -32,17 +33,20 @@ class ControlServer {
   ~ControlServer();
 
   void show(std::string_view events);
-  void ask(const control::Question& question);
+  void ask(const control::Question& question, const std::string& asked_by);
 
  private:
   struct Caller;
   struct Waiting {
-    std::vector<std::uint64_t> ids;
+    LiveQuestion shown;
+    std::vector<std::uint64_t> ids;  // The engine's.
     Timer deadline;
   };
 
-  void serve(Caller& caller, const Message& message);
-  void settle(const std::string& target, bool once);
+  void serve(Caller& caller, Message message);
+  void add_rule(bool allow, std::string_view target, bool is_answer);
+  void take_answer(std::string_view text);
+  void settle(const std::string& target, control::Question answer);
   void tell_watchers(LiveKind kind, std::string_view body);
 
   Reactor& reactor_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pvisor/launcher/executor/executor.hpp"
+#include "pvisor/launcher/monitor/asker_names.hpp"
 
 namespace pvisor::launcher {
 
@@ -29,6 +30,10 @@ class Monitor {
   virtual void kill() {}
   virtual void kill_sandbox() {}
   virtual void on_policy_change() {}
+  virtual void name_asker(Source /*source*/, const AskerNames::Done& done) { done({}); }
+  /// Runs another command beside the guest's, for the caller at the other end of the socket. Throws if it
+  /// can't.
+  virtual void exec(Fd /*socket*/) { fail("`pvisor exec` needs a run that pvisor started"); }
   virtual void on_link_closed() {}
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pvisor/control/secret.hpp"
+#include "pvisor/launcher/config/settings.hpp"
 #include "pvisor/os/files.hpp"
 #include "pvisor/policy/rule.hpp"
 
@@ -25,6 +26,12 @@ struct Preset {
   /// If there are any, a URL that the script prints is allowed only for these requests: methods, and a path
   /// that follows the URL's own or, with a leading slash, its host.
   Strings requests;
+  /// Telemetry and the like, which is denied without a word unless a rule allows it.
+  std::vector<policy::Rule> deny_quietly;
+  Strings command;    ///< For a run that names none.
+  Strings variables;  ///< NAME=value, which the user's own settings beat. A value may start with ~/.
+  std::vector<std::uint16_t> ports;  ///< Published, if the host has them free.
+  bool hides_env_files = false;      ///< The project's.
   Strings pass_env;
   Strings caches;
   std::vector<SignInFile> sign_in;
@@ -34,6 +41,9 @@ struct Preset {
 
 std::vector<Preset> all_presets();
 Preset find_preset(const std::string& name);
+/// Adds what the presets that it names bring, besides their rules and files.
+void add_preset_settings(Settings& settings);
+
 struct PresetRules {
   std::vector<policy::Rule> allow;
   std::vector<control::Secret> secrets;

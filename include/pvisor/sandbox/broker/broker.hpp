@@ -5,6 +5,7 @@
 namespace pvisor::sandbox {
 
 /// Supervises a workload that shares the host's network. `engine` carries the broker's protocol.
-Pending supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config, Fd engine);
+std::unique_ptr<CallServer> supervise_sockets(Reactor& reactor, Fd notifications, SupervisorConfig config,
+                                              Fd engine);
 
 }  // namespace pvisor::sandbox

@@ -6,6 +6,7 @@
 #include "pvisor/control/host_ports.hpp"
 #include "pvisor/event/reactor.hpp"
 #include "pvisor/os/files.hpp"
+#include "pvisor/sandbox/supervisor/askers.hpp"
 #include "pvisor/sandbox/supervisor/system_call.hpp"
 
 /// Makes socket calls in the workload's place. The workload can change its memory and its descriptors at any
@@ -29,7 +30,14 @@ struct SupervisorConfig {
   int host_root = -1;
 };
 
+class CallServer : public Operation {
+ public:
+  /// Of another filter.
+  virtual void add(Fd notifications) = 0;
+  virtual control::AskerReport take_askers() = 0;
+};
+
 /// For a workload in our own network namespace, which is not the host's.
-Pending supervise_namespace(Reactor& reactor, Fd notifications, SupervisorConfig config);
+std::unique_ptr<CallServer> supervise_namespace(Reactor& reactor, Fd notifications, SupervisorConfig config);
 
 }  // namespace pvisor::sandbox

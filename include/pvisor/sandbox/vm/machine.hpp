@@ -11,7 +11,7 @@ struct VmDescriptors {
   Fd initramfs;
   Fd link;        ///< None without a network.
   Fd error_pipe;  ///< Where the console writes why the VM failed.
-  Fd host_ports;  ///< A Channel on which init tells the console of each change to them.
+  Fd init;        ///< A Channel on which init passes `set_host_ports` and `exec` on to the console.
 
   std::vector<int> numbers() const;
 };
@@ -24,5 +24,7 @@ void stage_exports(const control::VmSpec& vm);
 
 /// Starts QEMU, and behaves as the command in it does: streams, signals and exit code. QEMU is left running.
 int run_console(const control::SandboxSpec& spec, VmDescriptors& descriptors);
+/// Likewise for `pvisor exec`, whose command is served at the other end of `socket`, in a VM or on the host.
+int run_exec_client(Fd socket, const Path& folder, const Strings& command);
 
 }  // namespace pvisor::sandbox

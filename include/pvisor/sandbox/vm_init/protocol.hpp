@@ -78,6 +78,8 @@ Plain value_in(std::string_view body) {
 /// The serial ports: one for these messages, and one for a Multiplexer.
 constexpr int message_port = 1;
 constexpr int connection_port = 2;
+/// In place of a port: a connection on which to run another command, by the same messages.
+constexpr std::uint32_t exec_target = 0x10000;
 
 /// The exports: the root, which is cached for good, and the shared paths, numbered.
 constexpr const char* root_tag = "root";
