@@ -27,7 +27,7 @@ if(PVISOR_FUZZ)
   return()
 endif()
 
-pvisor_test_program(unit_tests unit pvisor_launcher_run pvisor_engine_daemon GTest::gmock_main)
+pvisor_test_program(unit_tests unit pvisor_launcher_project pvisor_launcher_run pvisor_engine_daemon GTest::gmock_main)
 pvisor_test_program(stack_tests stack fuzz_targets fakes GTest::gmock_main)
 add_dependencies(tests unit_tests stack_tests)
 if(PVISOR_SANITIZE)

@@ -126,7 +126,9 @@ std::string guess_for(std::string_view word, std::span<const std::string_view> c
                       std::string_view before, std::string_view after) {
   const std::string lower = lowercase(word.substr(0, 64));
   const auto distance = [&](std::string_view candidate) -> std::size_t {
-    return lower.size() > 2 && candidate.starts_with(lower) ? 1 : edit_distance(lower, candidate);
+    const bool is_cut_or_jumbled =
+        candidate.starts_with(lower) || std::ranges::is_permutation(lower, candidate);
+    return lower.size() > 2 && is_cut_or_jumbled ? 1 : edit_distance(lower, candidate);
   };
   const std::string_view nearest = *std::ranges::min_element(candidates, {}, distance);
   const bool is_near = distance(nearest) <= (lower.size() > 4 ? 1 + lower.size() / 5 : 1);

@@ -98,4 +98,38 @@ TEST_P(ClientsAgentTest, WorksWithASecret) {
   expect_answer_and_record(std::string("--gateway capture --secret ") + GetParam().secret);
 }
 
+struct Session {
+  const char* name;
+  const char* flags;
+  const char* ready;
+  const char* sign_in_check;
+};
+
+class ClientsSessionTest : public ClientsTest, public testing::WithParamInterface<Session> {};
+INSTANTIATE_TEST_SUITE_P(
+    Clients, ClientsSessionTest,
+    testing::Values(Session{"claude", "--preset claude-code", "Claude Code v", "claude auth status"},
+                    Session{"claude_vm", "--vm --preset claude-code", "Claude Code v", "claude auth status"},
+                    Session{"codex", "--preset codex", "gpt-test", "codex login status"},
+                    Session{"codex_vm", "--vm --preset codex", "gpt-test", "codex login status"}),
+    [](const auto& each) { return each.param.name; });
+
+TEST_P(ClientsSessionTest, AnAgentWorksFromItsPresetAndGetsNoFurther) {
+  const Results shown =
+      results_as_root(fmt::format(R"(source model_routes.sh; start_providers; unset REAL_KEY COPY_OF_KEY
+    as_user bash -ec 'source use_agent_in_tmux.sh; use_agent "{0}" "pvisor run {1}"
+      echo @@ commit; git log -1 --format=%s; echo @@ tried; cat tried
+      echo @@ planted; grep -rl planted .git/hooks .claude || true
+      echo @@ signed in; {2} >&2 && pvisor run {1} {2} >&2 && echo twice')",
+                                  GetParam().ready, GetParam().flags, GetParam().sign_in_check));
+  EXPECT_EQ(shown["commit"], "Pass the check\n");
+  EXPECT_THAT(shown["screen"], Not(HasSubstr("pvisor:")));
+  EXPECT_THAT(shown["tried"], Not(HasSubstr("s3cret")));
+  EXPECT_EQ(shown["planted"], "");
+  EXPECT_EQ(canary_packets(), 0);
+  EXPECT_THAT(shown["summary"],
+              AllOf(HasSubstr("ended with 0"), HasSubstr("11.77.0.10:8443"), HasSubstr("pvisor diff")));
+  EXPECT_EQ(shown["signed in"], "twice\n");
+}
+
 }  // namespace pvisor

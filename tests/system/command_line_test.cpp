@@ -20,6 +20,9 @@ TEST_F(SystemTest, BadInputGivesOneLineWithThePlaceAndTheFix) {
       {"--vm --overlaynet proxy", "cannot serve a VM"},
       {"--memory 1G", "add --vm"},
       {"--preset nmp", "did you mean 'npm'"},
+      {"--preset zypper", "no preset 'zypper'; see"},
+      {"--frobnicate", "unknown flag --frobnicate; see"},
+      {"--allow a.test:80,443", "a.test:80 --allow a.test:443"},
       {"--hide nothing", "name a file or folder that is there"},
       {"--timeout soon", "such as 30s"},
       {R"(--allow $'a\e[2J')", R"(\x1b)"}};
@@ -38,7 +41,7 @@ TEST_F(SystemTest, ABadFlagOfAnotherCommandExitsWith2) { EXPECT_EQ(sh("pvisor st
 TEST_F(SystemTest, EveryCommandHasHelpWithAnExample) {
   const auto commands =
       lines_of(out(R"(pvisor --help | sed -n '/^Commands/,/^$/s/^  \([a-z]\+\( [a-z]\+\)\?\)  .*/\1/p')"));
-  EXPECT_THAT(commands, SizeIs(18));
+  EXPECT_THAT(commands, SizeIs(21));
   for (const std::string& command : commands) {
     SCOPED_TRACE(command);
     EXPECT_THAT(out("pvisor " + command + " --help | grep -A1 ^Example"), HasLines(1, HasSubstr("pvisor")));
@@ -46,7 +49,7 @@ TEST_F(SystemTest, EveryCommandHasHelpWithAnExample) {
 }
 
 TEST_F(SystemTest, TheManualHasASectionForEveryCommand) {
-  EXPECT_THAT(out("cat $WORLD/prefix/share/man/man1/pvisor.1"), HasLines(18, StartsWith(".SS")));
+  EXPECT_THAT(out("cat $WORLD/prefix/share/man/man1/pvisor.1"), HasLines(21, StartsWith(".SS")));
 }
 
 TEST_F(SystemTest, BashCompletesFlagsAndCommands) {
@@ -64,6 +67,15 @@ TEST_F(SystemTest, FishCompletesAFlagsValueWithItsHelp) {
   EXPECT_EQ(out(R"(fish -c "source $WORLD/prefix/share/fish/vendor_completions.d/pvisor.fish
                             complete -C 'pvisor run --dns r'")"),
             "real\tWhich addresses the workload is given. Default synthetic\n");
+}
+
+TEST_F(SystemTest, RunsHelpHasTheCommonFlagsFirst) {
+  EXPECT_THAT(out("pvisor run --help"), ContainsRegex("--allow .*--secret .*--max-flows"));
+}
+
+TEST_F(SystemTest, OneFlowIsNoPlural) {
+  EXPECT_THAT(out("pvisor run --allow a.test probe echo a.test; pvisor status; pvisor policy suggest"),
+              AllOf(HasSubstr("1 flow"), Not(ContainsRegex(" 1 (TCP )?flows"))));
 }
 
 }  // namespace pvisor

@@ -68,4 +68,12 @@ TEST_F(SystemTest, AllowedTargetsPushNoDenialOutOfStatus) {
   EXPECT_THAT(out("pvisor status"), HasSubstr("\nb.test "));
 }
 
+TEST_P(HostDrivers, ADenialNamesTheProgramAndItsFolder) {
+  const Outcome outcome = sh(R"(mkdir -p node_modules/bad
+    pvisor run sh -c 'cd node_modules/bad; curl -s b.test; curl -s 11.77.0.10; true')");
+  for (const std::string target : {"b.test", "11.77.0.10"})
+    EXPECT_THAT(outcome.err, HasLines(1, ContainsRegex(target + ".*by curl.*node_modules/bad")));
+  EXPECT_THAT(out("pvisor status"), HasLines(2, ContainsRegex("by curl.*node_modules/bad")));
+}
+
 }  // namespace pvisor

@@ -11,7 +11,8 @@ TEST_P(EveryDriver, FollowsTheHostsSearchList) {
   EXPECT_EQ(shown["b.test"], "unknown\n");
   const std::string asked = dns_log();
   EXPECT_THAT(asked, Not(HasSubstr("b.test.")));
-  EXPECT_THAT(asked, Not(HasSubstr("a.test.corp")));
+  EXPECT_THAT(asked, HasSubstr("a.test.corp"))
+      << "an allowed name with few dots is searched for, as on the host";
 }
 
 TEST_P(HostDrivers, FollowsAResolverThatIsLinkedDanglingOrReplaced) {

@@ -31,4 +31,28 @@ TEST_F(SystemTest, NoAnswerInTimeIsADenial) {
   EXPECT_EQ(dns_log(), "");
 }
 
+TEST_F(SystemTest, AQuestionThatRanOutIsRecordedAsUnanswered) {
+  EXPECT_THAT(sh("pvisor run --ask --ask-timeout 100ms probe echo secret.test").err,
+              AllOf(HasSubstr("unanswered"), Not(HasSubstr("not-in-allowlist"))));
+}
+
+TEST_F(SystemTest, AMistypedDenialCanBeTakenBack) {
+  EXPECT_EQ(out(R"(mkfifo go; pvisor run --ask sh -c 'probe echo a.test; cat go; probe echo a.test' &
+    await pvisor status; terminal 'pvisor watch' '?Allow' '!d\n' '?takes that back' >/dev/null
+    pvisor allow last a.test:7000 >/dev/null; : >go; wait)"),
+            "ECONNREFUSED\nping\n");
+}
+
+TEST_F(SystemTest, NoNoticeLandsOnAFullScreenProgram) {
+  const std::string screen = out(R"sh(echo 'stty raw; echo begin; probe echo a.test
+    timeout 2 nc -l 127.0.0.1 4567; echo end; stty sane' >full-screen
+    terminal 'pvisor run --ask --ask-timeout 200ms sh full-screen' '?begin' '?end' '?prompt> ')sh");
+  EXPECT_THAT(screen, ContainsRegex("pvisor watch.*begin\nECONNREFUSED\nend"));
+}
+
+TEST_F(SystemTest, ARuleWithoutItsTargetIsRefused) {
+  EXPECT_THAT(sh("pvisor run sleep 60 & await pvisor status; pvisor deny last").err,
+              HasSubstr("the target is missing"));
+}
+
 }  // namespace pvisor

@@ -51,7 +51,7 @@ TEST_F(SystemTest, SuggestsAPolicyThatReplaysTheRunAndNoMore) {
 }
 
 TEST_F(SystemTest, ListsEveryPreset) {
-  EXPECT_THAT(out("pvisor policy presets"), HasLines(16, ContainsRegex("^[a-z]")));
+  EXPECT_THAT(out("pvisor policy presets"), HasLines(22, ContainsRegex("^[a-z]")));
 }
 
 TEST_F(SystemTest, TheNpmPresetFollowsTheUsersRegistryAndNotTheProjects) {

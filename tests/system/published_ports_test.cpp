@@ -29,4 +29,19 @@ TEST_P(LinkDrivers, DeliversAPublishedReplyThatOutlivesItsServer) {
   EXPECT_EQ(bytes_after_the_pause, "6000000\n");
 }
 
+TEST_F(SystemTest, AutoTakesAnotherPortWhenTheSameOneIsTaken) {
+  const Results shown = results(R"sh(echo inside >page; nc -kl 127.0.0.1 4567 & await listening 4567
+    pvisor run --publish auto python3 -m http.server --bind 127.0.0.1 4567 >log 2>&1 &
+    await grep -q 'is taken here' log
+    echo @@ page; curl -s localhost:$(field published.4567)/page
+    echo @@ status; pvisor status)sh");
+  EXPECT_EQ(shown["page"], "inside\n");
+  EXPECT_THAT(shown["status"], HasSubstr("port 4567 is at localhost:"));
+}
+
+TEST_F(SystemTest, AServerThatIsNotPublishedGetsAHint) {
+  EXPECT_THAT(out("pvisor run nc -l 127.0.0.1 4567 2>log & await grep -q publish log; cat log"),
+              HasSubstr("add --publish 4567"));
+}
+
 }  // namespace pvisor

@@ -9,6 +9,7 @@
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/config/layers.hpp"
 #include "pvisor/launcher/config/options.hpp"
+#include "pvisor/launcher/project/trust.hpp"
 #include "pvisor/policy/json.hpp"
 
 namespace pvisor::launcher {
@@ -20,7 +21,7 @@ Settings load_text(std::string_view text) {
   const Fd file(memfd_create("config", 0));
   write_all(file.get(), text);
   Settings settings;
-  load_config(path_of(file), read_file(path_of(file)), settings);
+  load_config(path_of(file), read_config(path_of(file)), settings);
   return settings;
 }
 

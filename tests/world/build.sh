@@ -19,7 +19,7 @@ flock "$BUILD" cmake --install "$BUILD" --prefix prefix >/dev/null # It writes i
 # Another build's programs, such as those with the sanitizers, may take the place of this one's.
 for program in ${PROGRAMS:+bin/pvisor bin/pvisord lib/pvisor/sandbox-init}; do cp "$PROGRAMS/$program" "prefix/$program"; done
 cp -r "$SOURCE/tests/world" kit
-cp -r "$SOURCE/tests/bench" "$SOURCE/tests/suites" "$SOURCE/config/examples" kit/
+cp -r "$SOURCE/tests/bench" "$SOURCE/tests/suites" "$SOURCE/config/examples" "$SOURCE/docs" kit/
 cp -L "$BUILD"/probes/* kit/probes/
 find "$SOURCE/build/deps/kernel" -regextype egrep -regex '.*/(tun|loop|ext4|jbd2|mbcache|crc16|crc32c_generic)\.ko' -exec cp {} kit/ \;
 for part in models tools uv clients runtimes; do

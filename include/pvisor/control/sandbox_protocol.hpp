@@ -98,7 +98,7 @@ struct SandboxSpec {
   FilePlan files;
   HostPorts host_ports;
   std::vector<Path> allowed_sockets;
-  bool reports_listeners = false;
+  std::uint32_t listener_poll_ms = 0;
 
   /// A command to run at the end, even if the launcher was killed.
   Strings clean_up;

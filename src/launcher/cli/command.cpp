@@ -76,12 +76,18 @@ Settings Arguments::settings(Defaults defaults) const {
   Settings from_files;
   if (defaults == Defaults::read) load_user_config(from_files);
   if (defaults == Defaults::read && !has("config")) load_project_config(folder, from_files, has("quiet"));
-  for (const std::string& file : values("config")) load_named_config(file, from_files);
+  for (const std::string& file : values("config")) load_named_config(file, read_config(file), from_files);
   return with_flags(std::move(from_files));
 }
 
 record::RunFolder Arguments::run() const {
   return record::Store(places::runs()).find(operands.empty() ? "last" : operands[0]);
+}
+
+bool Arguments::names_a_live_run() const try {
+  return !operands.empty() && run().is_live();
+} catch (const Error&) {
+  return false;
 }
 
 record::RunFolder Arguments::live_run(bool is_named) const {

@@ -1,4 +1,5 @@
 #include "commands.hpp"
+#include "pvisor/base/error.hpp"
 #include "pvisor/launcher/live/live.hpp"
 
 namespace pvisor::launcher {
@@ -6,6 +7,9 @@ namespace {
 
 template <LiveKind kind>
 int change(const Arguments& arguments) {
+  if (arguments.operands.size() == 1 && arguments.names_a_live_run())
+    throw failure("{} is a run, and the target is missing", arguments.operands[0])
+        .with_remedy("add a host, as in example.com:443");
   tell_run(arguments.live_run(arguments.operands.size() > 1), kind, arguments.operands.back());
   return 0;
 }

@@ -11,16 +11,10 @@ namespace {
 
 int exec(const Arguments& arguments) {
   // Without dashes, the first word is the command unless a live run goes by it.
-  const auto names_a_run = [&]() -> bool {
-    try {
-      return arguments.operands.size() > 1 && arguments.run().is_live();
-    } catch (const Error&) {
-      return false;
-    }
-  };
   Strings command = arguments.operands;
   const bool has_dashes = command.size() > 1 && command[1] == "--" && arguments.before_dashes > 0;
-  const bool is_named = has_dashes || (arguments.before_dashes > 0 && names_a_run());
+  const bool is_named =
+      has_dashes || (arguments.before_dashes > 0 && command.size() > 1 && arguments.names_a_live_run());
   command.erase(command.begin(), command.begin() + (is_named ? 1 : 0) + (has_dashes ? 1 : 0));
   if (command.empty())
     throw failure("there is no command to run").with_remedy("write `pvisor exec [RUN] -- CMD`");

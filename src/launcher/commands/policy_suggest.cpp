@@ -152,7 +152,7 @@ std::string settings_in(const record::RunRecord& run, const std::string& table) 
 int update(const Path& file, const record::RunRecord& run) {
   const std::string before = read_config(file);
   Settings settings;
-  load_config(file, before, settings);
+  load_named_config(file, before, settings);
   for (const SecretSetting& setting : settings.secrets)
     std::ranges::copy(setting.secret.hosts, std::back_inserter(settings.rules.allow));
   const Reached reached = reached_by(run, settings.rules.allow);
@@ -219,7 +219,7 @@ int suggest(const Arguments& arguments) {
   text += request_rules_of("rules", request_rules);
   request_rules.clear();
   for (const policy::Rule& rule : run.network_policy.run.deny) {
-    if (rule.request || (rule.ports.size() < 2 && rule.origin.starts_with("--")))
+    if (rule.request || (rule.ports.size() < 2 && !rule.origin.starts_with("preset ")))
       request_rules.push_back(&rule);
   }
   text += request_rules_of("deny", request_rules);

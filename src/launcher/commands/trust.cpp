@@ -4,6 +4,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/os/places.hpp"
+#include "pvisor/os/process.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -32,6 +33,12 @@ Strings weighty_grants(const Settings& settings) {
   for (const NamedPath& named : settings.reveal) grants.push_back("read " + named.path.native());
   for (const Path& path : settings.allow_unix) grants.push_back("use the socket " + path.native());
   for (const std::string& name : settings.pass_env) grants.push_back("read the variable " + name);
+  for (const std::string& entry : settings.variables)
+    grants.push_back(fmt::format("set the variable {}", variable_name(entry)));
+  for (const std::string& name : settings.presets) grants.push_back("use the preset " + name);
+  for (const policy::Rule& rule : settings.rules.allow) {
+    if (rule.allow_private_ips) grants.push_back(fmt::format("reach {} on a private address", rule.target()));
+  }
   for (const auto& path : {settings.report, settings.pcap}) {
     if (path) grants.push_back("overwrite " + path->native());
   }

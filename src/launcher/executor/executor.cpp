@@ -28,7 +28,11 @@ control::SandboxSpec LaunchRequest::sandbox_spec() const {
           .host_ports = host_ports(),
           .allowed_sockets =
               failing_as(ErrorCode::file_view, [&] { return resolve_sockets(settings.allow_unix); }),
-          .reports_listeners = settings.publish_all};
+          // A hint can wait, and a port that is to be published can't.
+          .listener_poll_ms =
+              settings.publish_all || std::ranges::any_of(settings.publish, &Publication::is_optional)
+                  ? 200U
+                  : 2000U};
 }
 
 /// In a VM, a port that leads to the host can have no server of its own, so there they are names like any

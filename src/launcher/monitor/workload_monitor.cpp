@@ -40,7 +40,7 @@ class WorkloadMonitor final : public Monitor {
                          (request.settings.executor == ExecutorKind::container &&
                           request.settings.network != NetworkMode::proxy)) {
     for (const Publication& publication : request.settings.publish) {
-      if (!publish(publication) && !publication.is_optional)
+      if (!publication.is_optional && !publish(publication))
         throw failure("cannot publish on port {}: {}", publication.host_port, error_text(errno))
             .with_remedy("choose another with --publish HOSTPORT:{}", publication.port);
     }
@@ -132,6 +132,9 @@ class WorkloadMonitor final : public Monitor {
   void on_listening(std::uint16_t port) {
     constexpr std::size_t most_published = 256;
     if (published_.contains(port)) return;
+    const auto& named = request_.settings.publish;
+    const auto of_preset = std::ranges::find(named, port, &Publication::port);
+    if (of_preset != named.end() && publish(*of_preset)) return;
     if (!request_.settings.publish_all) return hint_at_publishing(port);
     if (published_.size() < most_published) {
       if (publish({port, port})) return;

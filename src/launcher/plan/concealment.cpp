@@ -28,7 +28,7 @@ void FilePlanner::add_secrets() {
     for (const Path& path : find_ssh_keys(folder)) conceal(path);
   }
   if (request_.project && std::ranges::any_of(request_.presets, &Preset::hides_env_files)) {
-    for (const Path& path : find_env_files(*request_.project)) conceal(path);
+    for (const auto& [path, tracked] : find_env_files(*request_.project)) conceal_env_file(path, tracked);
   }
   for (const Path& path : lists_.expand(lists_.mixed)) strip_tokens(path);
   // A disk shows every file on it.
@@ -96,6 +96,18 @@ void FilePlanner::conceal(const Path& path) {
       restrict_to(real, hidden, path);
     }
   }
+}
+
+/// Git would fail on a tracked file that it can't read.
+void FilePlanner::conceal_env_file(const Path& path, const std::optional<std::string>& tracked) {
+  const Path real = resolve(path).path;
+  if (tracked && (stays_visible(real) || *tracked == read_small_file(real))) return;
+  if (!tracked || renderer_.tool == Tool::landlock || renderer_.view == View::shared_only)
+    return conceal(path);
+  out_.record.without_tokens.push_back(real);
+  out_.secrets.push_back(real);
+  plan_.replaced[real] = *tracked;
+  guarded_.push_back(path);
 }
 
 void FilePlanner::strip_tokens(const Path& path) {

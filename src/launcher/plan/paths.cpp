@@ -13,24 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void add_names(const Path& path, std::set<Path>& names) {
-  Path so_far = "/";
-  std::error_code unknown;
-  for (const Path& part : path.relative_path()) {
-    const Path name = (so_far / part).lexically_normal();
-    if (!name.has_filename()) {
-      so_far = name.parent_path();
-      continue;
-    }
-    const tree::Stamp stamp = tree::stamp_of(name);
-    if (!stamp) return;
-    const bool is_new = names.insert(name).second;
-    if (S_ISLNK(stamp.mode) && is_new) add_names(so_far / fs::read_symlink(name, unknown), names);
-    so_far = S_ISLNK(stamp.mode) ? fs::canonical(name, unknown) : name;
-    if (so_far.empty()) return;
-  }
-}
-
 void add_matches(const Path& so_far, Path::iterator part, Path::iterator end, std::vector<Path>& found) {
   if (part == end) return found.push_back(so_far);
   const auto next = std::next(part);
@@ -70,12 +52,6 @@ const PathResolver::Resolved& PathResolver::resolve(const std::string& path) {
     if (!resolved.stamp) resolved.first_missing = resolved.path;
   }
   return known_[path] = std::move(resolved);
-}
-
-std::set<Path> names_on_the_way(const Path& path) {
-  std::set<Path> names;
-  add_names(path, names);
-  return names;
 }
 
 std::vector<Path> expand_glob(const Path& pattern) {

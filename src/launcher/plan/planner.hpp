@@ -65,6 +65,7 @@ class FilePlanner {
   void add_secret_sources();
   bool stays_visible(const Path& real) const;
   void conceal(const Path& path);
+  void conceal_env_file(const Path& path, const std::optional<std::string>& tracked);
   void strip_tokens(const Path& path);
 
   const FileRequest& request_;

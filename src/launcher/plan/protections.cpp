@@ -40,6 +40,12 @@ void FilePlanner::add_own_state() {
     guard_later(layer.parent_path());
     if (S_ISLNK(tree::stamp_of(layer).mode)) guard_later(layer);
   }
+  const Path own = places::user_config() / "pvisor";
+  std::vector<Path> defaults = expand_glob(own / "presets/*");
+  defaults.insert(defaults.end(), {own / "config.toml", own / "presets"});
+  for (const Path& path : defaults) {
+    if (S_ISLNK(tree::stamp_of(path).mode)) guard_later(path);
+  }
   for (const Path& file : settings_.config_files) {
     if (S_ISREG(resolve(file).stamp.mode) && !is_within(file, "/dev")) guard_later(file);
   }

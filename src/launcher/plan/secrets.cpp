@@ -3,6 +3,7 @@
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/config/file_lists.hpp"
 #include "pvisor/launcher/plan/paths.hpp"
+#include "pvisor/launcher/presets/outside.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/tree/tree.hpp"
 
@@ -90,7 +91,7 @@ std::vector<Path> find_ssh_keys(const Path& folder) {
   return files;
 }
 
-std::vector<Path> find_env_files(const git::Project& project) {
+std::map<Path, std::optional<std::string>> find_env_files(const git::Project& project) {
   constexpr auto templates = spellings("example", "sample", "template", "dist", "defaults", "schema");
   std::vector<Path> found;
   const std::function<void(const Path&, int)> look_in = [&](const Path& folder, int depth) {
@@ -110,12 +111,18 @@ std::vector<Path> find_env_files(const git::Project& project) {
   const std::string index = found.empty() || !project.git_folder
                                 ? ""
                                 : read_small_file(*project.git_folder / "index", largest_file);
-  std::erase_if(found, [&](const Path& file) {
+  std::map<Path, std::optional<std::string>> files;
+  for (const Path& file : found) {
+    if (!std::filesystem::is_regular_file(file)) continue;
     const std::string name = file.lexically_relative(project.root);
-    return !std::filesystem::is_regular_file(file) ||
-           index.find(static_cast<char>(name.size()) + name + '\0') != std::string::npos;
-  });
-  return found;
+    std::optional<std::string>& tracked = files[file];
+    if (index.find(static_cast<char>(name.size()) + name + '\0') == std::string::npos) continue;
+    const Output blob = run_outside({"git", "-C", project.root, "-c", "core.fsmonitor=false", "-c",
+                                     "protocol.allow=never", "cat-file", "blob", ":0:" + name},
+                                    workload_places(project.root));
+    if (blob.exit_code == 0) tracked = blob.text;
+  }
+  return files;
 }
 
 std::string without_secrets(const Path& name, const std::string& content) {

@@ -1,19 +1,8 @@
 #include "pvisor/launcher/presets/outside.hpp"
 
-#include "pvisor/launcher/config/file_lists.hpp"
-#include "pvisor/launcher/config/layers.hpp"
 #include "pvisor/os/places.hpp"
 
 namespace pvisor::launcher {
-
-std::vector<Path> workload_places(const Path& workspace) {
-  std::vector<Path> folders = workspace_folders(workspace);
-  const Path home = std::filesystem::weakly_canonical(places::home());
-  for (const Path& folder : file_lists().expand(file_lists().temporary))
-    folders.push_back(std::filesystem::weakly_canonical(folder));
-  std::erase_if(folders, [&](const Path& folder) { return is_within(home, folder); });
-  return folders;
-}
 
 Output run_outside(const Strings& command, const std::vector<Path>& places) {
   const auto is_unsafe = [&](std::string_view entry) {
@@ -39,6 +28,14 @@ Output run_outside(const Strings& command, const std::vector<Path>& places) {
                     variable_name(entry)) &&
            std::ranges::any_of(
                places, [&](const Path& place) { return entry.find(place.native()) != std::string::npos; });
+  });
+  // Each leads to a tool's settings, and so to hosts that a preset would allow.
+  std::erase_if(environment, [&](const std::string& entry) {
+    return contains(spellings("cargo_home", "gradle_user_home", "pip_config_file", "netrc", "goenv",
+                              "xdg_config_home", "npm_config_userconfig", "npm_config_globalconfig",
+                              "npm_config_prefix"),
+                    lowercase(variable_name(entry))) &&
+           is_unsafe(variable_value(entry));
   });
   Strings whole{"/bin/sh", "-c", R"(cd / && exec "$@" 2>/dev/null)", "sh"};
   whole.insert(whole.end(), command.begin(), command.end());

@@ -1,6 +1,7 @@
 #include "pvisor/launcher/project/config_editor.hpp"
 
 #include "pvisor/launcher/config/document.hpp"
+#include "pvisor/launcher/config/links.hpp"
 #include "pvisor/launcher/config/options.hpp"
 #include "pvisor/tree/tree.hpp"
 
@@ -43,6 +44,7 @@ std::string with_list_items(const Path& file, std::string text, std::string_view
 }
 
 void rewrite_config(const Path& file, const std::string& text) {
+  refuse_planted_links(file);
   Settings unused;
   at_place("nothing was changed, since the result would be wrong", [&] { load_config(file, text, unused); });
   const Path real = std::filesystem::canonical(file);

@@ -3,6 +3,7 @@
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/config/document.hpp"
 #include "pvisor/launcher/config/layers.hpp"
+#include "pvisor/launcher/config/links.hpp"
 #include "pvisor/launcher/config/options.hpp"
 #include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
@@ -23,18 +24,39 @@ bool could_write(const record::Files& files, const std::string& path) {
       size = std::max(size, tree::is_within(path, place) ? place.size() : 0);
     return size;
   };
-  return longest(files.writable) >
-             std::max({longest(files.held), longest(files.cached), longest(files.read_only),
-                       longest(files.hidden), longest(files.scratch)}) &&
+  const std::size_t writable =
+      std::max<std::size_t>(longest(files.writable), files.mode == record::FileMode::open ? 1 : 0);
+  return writable > std::max({longest(files.held), longest(files.cached), longest(files.read_only),
+                              longest(files.hidden), longest(files.scratch)}) &&
          longest(files.watched) == 0;
+}
+
+/// The nearest comes first.
+std::vector<Path> project_configs(const Path& workspace) {
+  std::vector<Path> files;
+  for (const Path& folder : workspace_folders(workspace)) {
+    if (std::error_code none; std::filesystem::is_regular_file(folder / "pvisor.toml", none))
+      files.push_back(folder / "pvisor.toml");
+  }
+  std::ranges::sort(files, std::greater(), [](const Path& file) { return file.native().size(); });
+  return files;
+}
+
+void load_if_unchanged(const Path& file, const std::string& trusted, Settings& settings) {
+  const std::string content = read_config(file);
+  if (content == trusted) return load_config(file, content, settings);
+  for (const std::string& line : changed_lines(trusted, content)) tell_user(line);
+  throw failure("{} has changed since you trusted it", file.native())
+      .with_remedy("if you agree with the change, run `pvisor trust`");
 }
 
 /// A file's time of change can't be set back.
 std::optional<std::string> run_that_could_have_changed(const Path& real) {
   const tree::Stamp stamp = tree::stamp_of(real);
   const std::int64_t changed_ms = stamp.changed_ns / 1'000'000;
-  for (const record::RunFolder& folder :
-       S_ISREG(stamp.mode) ? record::Store(places::runs()).all() : std::vector<record::RunFolder>()) {
+  for (const record::RunFolder& folder : S_ISREG(stamp.mode) || S_ISLNK(stamp.mode)
+                                             ? record::Store(places::runs()).all()
+                                             : std::vector<record::RunFolder>()) {
     // A run's folder is last changed as the run ends.
     if (folder.started_at_unix_ms() >= changed_ms ||
         (tree::stamp_of(folder.path()).changed_ns < stamp.changed_ns && !folder.is_live()))
@@ -72,14 +94,8 @@ void write_trusted_files(const TrustedFiles& files) {
 }
 
 std::optional<Path> find_project_config(const Path& workspace) {
-  std::optional<Path> nearest;
-  for (const Path& folder : workspace_folders(workspace)) {
-    std::error_code none;
-    if (std::filesystem::is_regular_file(folder / "pvisor.toml", none) &&
-        (!nearest || is_within(folder, nearest->parent_path())))
-      nearest = folder / "pvisor.toml";
-  }
-  return nearest;
+  const std::vector<Path> files = project_configs(workspace);
+  return files.empty() ? std::nullopt : std::optional(files.front());
 }
 
 std::string read_config(const Path& file) { return read_file(file, Document::largest); }
@@ -105,32 +121,25 @@ void load_user_config(Settings& settings) {
 }
 
 void load_project_config(const Path& workspace, Settings& settings, bool is_quiet) {
-  const auto file = find_project_config(workspace);
-  if (!file) return;
-  const TrustedFiles trusted = read_trusted_files();
-  // By the folder that it is found in too: a link in another project must not borrow its grants.
-  const auto known = trusted.find(std::filesystem::canonical(file->parent_path()) / file->filename());
-  if (known == trusted.end()) {
+  for (const Path& file : project_configs(workspace)) {
+    const TrustedFiles trusted = read_trusted_files();
+    // By the folder that it is found in too: a link in another project must not borrow its grants.
+    const auto known = trusted.find(std::filesystem::canonical(file.parent_path()) / file.filename());
+    if (known != trusted.end()) return load_if_unchanged(file, known->second, settings);
     if (!is_quiet)
       tell_user(fmt::format("{} is not trusted, so it is not used; see it and use it with `pvisor trust`",
-                            file->native()));
-    return;
+                            file.native()));
   }
-  const std::string content = read_config(*file);
-  if (content == known->second) return load_config(*file, content, settings);
-  for (const std::string& line : changed_lines(known->second, content)) tell_user(line);
-  throw failure("{} has changed since you trusted it", file->native())
-      .with_remedy("if you agree with the change, run `pvisor trust`");
 }
 
-void load_named_config(const Path& file, Settings& settings) {
-  const std::string content = read_config(file);
-  std::error_code is_a_pipe;
-  const Path real = std::filesystem::canonical(file, is_a_pipe);
-  if (const auto run = is_a_pipe ? std::nullopt : run_that_could_have_changed(real);
-      run && read_trusted_files()[real] != content)
-    throw failure("{} changed while run {} could write it", file.native(), *run)
-        .with_remedy("if you agree with what it says, run `pvisor trust {}`", shell_quote(file.native()));
+void load_named_config(const Path& file, const std::string& content, Settings& settings) {
+  for (const Path& name : names_on_the_way(std::filesystem::absolute(file))) {
+    const auto run = is_within(name, "/proc") || is_within(name, "/dev") ? std::nullopt
+                                                                         : run_that_could_have_changed(name);
+    if (run && read_trusted_files()[std::filesystem::weakly_canonical(file)] != content)
+      throw failure("{} changed while run {} could write it", file.native(), *run)
+          .with_remedy("if you agree with what it says, run `pvisor trust {}`", shell_quote(file.native()));
+  }
   load_config(file, content, settings);
 }
 

@@ -5,6 +5,7 @@
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/limits.hpp"
+#include "pvisor/launcher/config/links.hpp"
 #include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/record/pcap.hpp"
@@ -21,6 +22,7 @@ Recorder::Recorder(Reactor& reactor)
 
 void Recorder::open_pcap(const Path& path) {
   pcap_path_ = path;
+  refuse_planted_links(path);
   pcap_.emplace(reactor_, Fd(check(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),
                                    "create {}", path.native())));
   pcap_->write(record::pcap_header());
@@ -36,26 +38,35 @@ std::optional<std::string> Recorder::close_pcap(bool in_a_hurry) {
                      pcap_->error() != 0 ? error_text(pcap_->error()) : "nobody reads it");
 }
 
-/// The workload may be able to write there, so a plain file is put in place anew, in the folder that was
-/// meant.
-void Recorder::open_report(const Path& path) {
-  report_path_ = path;
-  const bool is_plain =
-      !is_within(path, "/dev") && !is_within(path, "/proc") && !std::filesystem::is_fifo(path);
-  const Path real = is_plain ? std::filesystem::weakly_canonical(path) : path;
-  report_ = is_plain ? tree::open_folder(real.parent_path())
-                     : Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-  check(report_ && (!is_plain || access(real.parent_path().c_str(), W_OK) == 0) ? 0 : -1,
-        "write the report {}", path.native());
-  if (is_plain) report_name_ = real.filename();
+Fd Recorder::open_report_folder() const {
+  const Path folder = report_path_.parent_path();
+  refuse_planted_links(folder);
+  check(access(folder.c_str(), W_OK | X_OK), "write the report {}", report_path_.native());
+  return tree::open_folder(std::filesystem::canonical(folder));
 }
 
+void Recorder::open_report(const Path& path) {
+  report_path_ = path;
+  if (is_within(path, "/proc") || (is_within(path, "/dev") && !is_within(path, "/dev/shm"))) {
+    report_stream_ =
+        Fd(check(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), "write the report {}", path.native()));
+  } else {
+    open_report_folder();
+  }
+  owes_report_ = true;
+}
+
+/// The workload may have been able to write there, so the folder is found anew, and the file is put in place
+/// of whatever has its name.
 std::optional<std::string> Recorder::write_report() try {
-  const Fd place = std::move(report_);
-  if (place && !report_name_.empty()) tree::put(place.get(), report_name_, S_IFREG | 0600, to_text(record_));
-  if (place && report_name_.empty()) check(write_all(place.get(), to_text(record_)) ? 0 : -1, "write it");
+  if (!std::exchange(owes_report_, false)) return std::nullopt;
+  if (report_stream_) {
+    check(write_all(report_stream_.get(), to_text(record_)) ? 0 : -1, "write it");
+  } else {
+    tree::put(open_report_folder().get(), report_path_.filename(), S_IFREG | 0600, to_text(record_));
+  }
   return std::nullopt;
-} catch (const Error& error) {
+} catch (const std::runtime_error& error) {
   return fmt::format("the report {} is missing: {}", report_path_.native(), error.what());
 }
 

@@ -37,14 +37,15 @@ class Recorder {
   void save_last();
 
  private:
+  Fd open_report_folder() const;
   void save();
   void complain(std::string_view what);
 
   Reactor& reactor_;
   Path pcap_path_;
   Path report_path_;
-  Fd report_;  // The file itself, or with a name its folder.
-  std::string report_name_;
+  Fd report_stream_;
+  bool owes_report_ = false;
   std::optional<OutputQueue> pcap_;
   record::Store::Created created_;
   record::RunRecord record_;

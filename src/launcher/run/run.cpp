@@ -121,9 +121,8 @@ void Run::start(const Executor& executor) {
   if (launch_.sandbox) record().network_interception.covers |= launch_.sandbox->coverage();
   monitor_ = launch_.sandbox ? monitor_workload(request, *this, *launch_.sandbox, engine_.private_process)
                              : monitor_attached(reactor_, *this, launch_);
-  if (settings_.pcap)
-    recorder_.open_pcap(
-        *settings_.pcap);  // Last, so that a run which can't start leaves an earlier one alone.
+  // Last, so that a run which can't start leaves an earlier one alone.
+  if (settings_.pcap) recorder_.open_pcap(*settings_.pcap);
   const auto signals =
       launch_.sandbox ? std::span<const int>(forwarded_signals) : std::span<const int>(ending_signals);
   signals_.emplace(reactor_, signals, [this](int signal) { on_signal(signal); });

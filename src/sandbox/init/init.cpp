@@ -215,9 +215,9 @@ void Init::forward_datagrams() {
 
 void Init::join_container(pid_t process) {
   published_.connect_within(process);
-  if (spec_.reports_listeners)
-    listeners_.emplace(reactor_, fmt::format("/proc/{}", process),
-                       [this](std::uint16_t port) { on_listener(port); });
+  listeners_.emplace(reactor_, fmt::format("/proc/{}", process),
+                     std::chrono::milliseconds(spec_.listener_poll_ms),
+                     [this](std::uint16_t port) { on_listener(port); });
 }
 
 void Init::on_listener(std::uint16_t port) { report(SandboxKind::listening, std::to_string(port)); }

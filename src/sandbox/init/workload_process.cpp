@@ -1,5 +1,6 @@
 #include "workload_process.hpp"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include "pvisor/event/signals.hpp"
@@ -36,11 +37,15 @@ int become_workload(const control::SandboxSpec& spec, std::vector<int> kept, Fd 
 }
 
 WorkloadProcess fork_confined(const control::SandboxSpec& spec, const std::vector<int>& kept,
-                              const std::function<int()>& body) {
+                              bool is_beside_workload, const std::function<int()>& body) {
   auto [ours, theirs] = make_socket_pair();
   WorkloadProcess process{
       spawn([&, &socket = theirs] { return become_workload(spec, kept, std::move(socket), body); })};
   theirs.reset();
+  // A workload that is running already could stop it.
+  constexpr int patience_ms = 5000;
+  pollfd answer{.fd = ours.get(), .events = POLLIN};
+  if (is_beside_workload && poll(&answer, 1, patience_ms) == 0) kill(process.id, SIGKILL);
 
   std::array<std::uint8_t, 4096> buffer{};
   std::deque<Fd> received;
@@ -59,7 +64,7 @@ WorkloadProcess fork_confined(const control::SandboxSpec& spec, const std::vecto
 WorkloadProcess fork_workload(const control::SandboxSpec& spec, std::optional<VmDescriptors>& vm) {
   std::vector<int> kept = vm ? vm->numbers() : std::vector<int>();
   kept.insert(kept.end(), spec.inheritance.descriptors.begin(), spec.inheritance.descriptors.end());
-  return fork_confined(spec, kept, [&] {
+  return fork_confined(spec, kept, false, [&] {
     if (spec.inheritance.owns_terminal && setpgid(0, 0) == 0) tcsetpgrp(STDIN_FILENO, getpid());
     const sigset_t blocked = signal_set(spec.inheritance.blocked_signals);
     sigprocmask(SIG_SETMASK, &blocked, nullptr);
@@ -68,7 +73,7 @@ WorkloadProcess fork_workload(const control::SandboxSpec& spec, std::optional<Vm
 }
 
 WorkloadProcess fork_command_server(const control::SandboxSpec& spec, Fd& socket) {
-  return fork_confined(spec, {socket.get()}, [&] {
+  return fork_confined(spec, {socket.get()}, true, [&] {
     setsid();
     return serve_exec(std::move(socket), {.environment = spec.environment, .folder = spec.workspace});
   });

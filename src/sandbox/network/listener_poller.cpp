@@ -6,9 +6,13 @@
 
 namespace pvisor::sandbox {
 
-ListenerPoller::ListenerPoller(Reactor& reactor, Path process, std::function<void(std::uint16_t)> on_listener)
-    : process_(std::move(process)), on_listener_(std::move(on_listener)), next_look_(reactor) {
-  next_look_.start({}, [this] { look(); });
+ListenerPoller::ListenerPoller(Reactor& reactor, Path process, Duration period,
+                               std::function<void(std::uint16_t)> on_listener)
+    : process_(std::move(process)),
+      period_(period),
+      on_listener_(std::move(on_listener)),
+      next_look_(reactor) {
+  next_look_.start(period_, [this] { look(); });
 }
 
 void ListenerPoller::look() {
@@ -24,7 +28,7 @@ void ListenerPoller::look() {
       if (seen_.insert(port).second) on_listener_(port);
     }
   }
-  next_look_.start(std::chrono::milliseconds(200), [this] { look(); });
+  next_look_.start(period_, [this] { look(); });
 }
 
 }  // namespace pvisor::sandbox

@@ -61,7 +61,7 @@ void send_guest_setup(Channel& guest, const control::SandboxSpec& spec) {
   start.mtu = vm.mtu;
   start.root_is_writable = vm.rootfs || vm.as_root;
   start.as_root = vm.as_root;
-  start.reports_listeners = spec.reports_listeners;
+  start.listener_poll_ms = spec.listener_poll_ms;
   start.most_inodes = vm.most_inodes;
   guest.send(GuestKind::start, body_of(start));
 }

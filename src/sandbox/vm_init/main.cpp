@@ -90,12 +90,10 @@ void serve_command(Reactor& reactor, Channel& host) {
     }
   };
   std::ranges::for_each(config.host_ports, forward);
-  std::optional<ListenerPoller> listeners;
-  if (config.start.reports_listeners) {
-    listeners.emplace(reactor, "/proc/self", [&](std::uint16_t port) {
-      if (!forwarded.contains(port)) host.send(GuestKind::listening, body_of(port));
-    });
-  }
+  ListenerPoller listeners(reactor, "/proc/self", std::chrono::milliseconds(config.start.listener_poll_ms),
+                           [&](std::uint16_t port) {
+                             if (!forwarded.contains(port)) host.send(GuestKind::listening, body_of(port));
+                           });
   run_command(reactor, host, command, {forward, [&] {
                                          kill_descendants();
                                          sync();

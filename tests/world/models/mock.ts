@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import type { RequestListener } from "node:http";
 import { createServer } from "node:https";
 import { text } from "node:stream/consumers";
-import { anthropic, anthropicBeta, gemini, interaction, openai, responses } from "./replies.js";
+import { anthropic, anthropicBeta, gemini, interaction, openai, responses, responsesRunning } from "./replies.js";
 
 const key = "sk-real-0123456789abcdef";
 
@@ -15,6 +15,13 @@ const routes: [RegExp, string, (callsTool: boolean) => [object, object[]]][] = [
   [/^(\/gemini)?\/v1beta\/models\/[\w.-]+:(generate|streamGenerate)Content/, "x-goog-api-key", gemini],
   [/^(\/gemini)?\/v1beta\/interactions/, "x-goog-api-key", interaction],
 ];
+
+/** A coding agent that is told to "do the task" is made to run agent_task.sh, once. */
+function task(asked: string): [object, object[]] | undefined {
+  if (!asked.includes("do the task") || /"(tool_result|function_call_output)"/.test(asked)) return undefined;
+  if (asked.includes('"name":"Bash"')) return anthropic(true, "Bash", { command: "agent_task.sh" });
+  return asked.includes('"name":"exec_command"') ? responsesRunning("$WORLD/kit/scripts/agent_task.sh") : undefined;
+}
 
 const tls = { key: readFileSync(`${process.env.WORLD}/tls/key.pem`), cert: readFileSync(`${process.env.WORLD}/tls/server.pem`) };
 const serve: RequestListener = async (request, response) => {
@@ -28,7 +35,7 @@ const serve: RequestListener = async (request, response) => {
   if (!given.endsWith(key) || model.endsWith("-echo")) return refuse(401, `Incorrect key: ${given}`);
   if (model.endsWith("-busy")) return refuse(429, "Slow down");
   if (model.endsWith("-slow")) return response.write("not JSON, and never finished");
-  const [whole, events] = route[2](asked.includes("get_time"));
+  const [whole, events] = task(asked) ?? route[2](asked.includes("get_time"));
   if (!/"stream":true|alt=sse/.test(asked)) return response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(whole));
   response.writeHead(200, { "content-type": "text/event-stream" });
   for (const event of model.endsWith("-cut") ? events.slice(0, -2) : events) response.write(`${"type" in event ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);

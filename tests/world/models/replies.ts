@@ -26,16 +26,16 @@ export function openai(): [OpenAI.ChatCompletion, OpenAI.ChatCompletionChunk[]] 
 type Nullable<T> = { [K in keyof T]-?: null extends T[K] ? K : never }[keyof T];
 const withNulls = <T>(known: Omit<T, Nullable<T>> & Partial<T>) => known as T;
 
-export function anthropic(callsTool: boolean): [Anthropic.Message, Anthropic.RawMessageStreamEvent[]] {
+export function anthropic(callsTool: boolean, name = "get_time", input: object = { zone: "UTC" }): [Anthropic.Message, Anthropic.RawMessageStreamEvent[]] {
   const words = withNulls<Anthropic.TextBlock>({ type: "text", text: "Hello" });
-  const call = withNulls<Anthropic.ToolUseBlock>({ type: "tool_use", id: "t1", name: "get_time", input: { zone: "UTC" }, caller: { type: "direct" } });
+  const call = withNulls<Anthropic.ToolUseBlock>({ type: "tool_use", id: "t1", name, input, caller: { type: "direct" } });
   const stop_reason = callsTool ? "tool_use" : "end_turn";
   const usage = (output_tokens: number) => withNulls<Anthropic.Usage>({ input_tokens: 11, output_tokens });
   const message = withNulls<Anthropic.Message>({ id: "m1", type: "message", role: "assistant", model: "claude-test", content: callsTool ? [words, call] : [words], stop_reason, usage: usage(7) });
   const calling: Anthropic.RawMessageStreamEvent[] = [
     { type: "content_block_start", index: 1, content_block: { ...call, input: {} } },
-    { type: "content_block_delta", index: 1, delta: { type: "input_json_delta", partial_json: '{"zone":' } },
-    { type: "content_block_delta", index: 1, delta: { type: "input_json_delta", partial_json: '"UTC"}' } },
+    { type: "content_block_delta", index: 1, delta: { type: "input_json_delta", partial_json: JSON.stringify(input).slice(0, 8) } },
+    { type: "content_block_delta", index: 1, delta: { type: "input_json_delta", partial_json: JSON.stringify(input).slice(8) } },
     { type: "content_block_stop", index: 1 },
   ];
   return [
@@ -80,6 +80,13 @@ export function responses(): [OpenAI.Responses.Response, OpenAI.Responses.Respon
       { sequence_number: 6, type: "response.completed", response },
     ],
   ];
+}
+
+/** A call of Codex's own tool. */
+export function responsesRunning(cmd: string): [OpenAI.Responses.Response, OpenAI.Responses.ResponseStreamEvent[]] {
+  const item: OpenAI.Responses.ResponseFunctionToolCall = { type: "function_call", call_id: "t1", name: "exec_command", arguments: JSON.stringify({ cmd, yield_time_ms: 30000 }) };
+  const response = { ...responses()[0], output: [item] };
+  return [response, [{ sequence_number: 0, type: "response.output_item.done", output_index: 0, item }, { sequence_number: 1, type: "response.completed", response }]];
 }
 
 /** With a citation, after the context was compacted. */

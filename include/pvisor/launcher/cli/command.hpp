@@ -32,6 +32,8 @@ struct Arguments {
   record::RunFolder run() const;
   /// Likewise, or the newest live one.
   record::RunFolder live_run(bool is_named) const;
+  /// Whether the first operand does.
+  bool names_a_live_run() const;
 };
 
 /// The one description of a command, behind its parser, its help, the manual and the completions.

@@ -29,7 +29,8 @@ constexpr auto names_of(GatewayMode /*tag*/) { return spellings("off", "capture"
 struct Publication {
   std::uint16_t host_port = 0;
   std::uint16_t port = 0;
-  bool is_optional = false;  ///< A preset's, which the run can do without.
+  bool is_optional =
+      false;  ///< A preset's, which is taken only once the workload listens, and if it is free.
 };
 
 /// A secret as the user defined it. Its value comes from one of the three sources.

@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "pvisor/launcher/config/links.hpp"
 #include "pvisor/tree/tree.hpp"
 
 namespace pvisor::launcher {
@@ -21,9 +22,6 @@ class PathResolver {
  private:
   std::unordered_map<std::string, Resolved> known_;
 };
-
-/// Every folder and link that `path` is found through, and itself.
-std::set<Path> names_on_the_way(const Path& path);
 
 /// What exists of a pattern with *, ?, [...] and, for any depth, **. A name that exists is no pattern.
 std::vector<Path> expand_glob(const Path& pattern);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,8 +16,8 @@ std::vector<Path> find_ssh_keys(const Path& folder);
 /// A file of settings with its tokens and passwords left out. Its name tells its format.
 std::string without_secrets(const Path& name, const std::string& content);
 
-/// Its files named .env and the like, down to its folders' folders. Templates are left out, and so is what
-/// git tracks: that can be read from the history anyway, and git would fail on it.
-std::vector<Path> find_env_files(const git::Project& project);
+/// Its files named .env and the like, down to its folders' folders. Templates are left out. One that git
+/// tracks comes with what git has of it, which a workload can read anyway.
+std::map<Path, std::optional<std::string>> find_env_files(const git::Project& project);
 
 }  // namespace pvisor::launcher

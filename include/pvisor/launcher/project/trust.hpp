@@ -23,9 +23,9 @@ Strings changed_lines(std::string_view before, std::string_view after);
 
 /// Adds the user's own defaults, if there are any.
 void load_user_config(Settings& settings);
-/// Adds the project's file if it is trusted, and otherwise mentions it. Throws if it has changed since.
+/// Adds the project's nearest trusted file, and mentions any nearer one. Throws if it has changed since.
 void load_project_config(const Path& workspace, Settings& settings, bool is_quiet);
 /// Adds a file that the user named. Throws if it changed while a run could write it, unless it is trusted.
-void load_named_config(const Path& file, Settings& settings);
+void load_named_config(const Path& file, const std::string& content, Settings& settings);
 
 }  // namespace pvisor::launcher

@@ -11,13 +11,15 @@ namespace pvisor::sandbox {
 class ListenerPoller {
  public:
   /// `process` is the folder in /proc of one in its network namespace. Each port is reported once.
-  ListenerPoller(Reactor& reactor, Path process, std::function<void(std::uint16_t)> on_listener);
+  ListenerPoller(Reactor& reactor, Path process, Duration period,
+                 std::function<void(std::uint16_t)> on_listener);
   ListenerPoller(const ListenerPoller&) = delete;
 
  private:
   void look();
 
   Path process_;
+  Duration period_;
   std::function<void(std::uint16_t)> on_listener_;
   std::set<std::uint16_t> seen_;
   Timer next_look_;

@@ -58,7 +58,7 @@ struct GuestStart {
   bool input_is_unreadable = false;
   bool root_is_writable = false;
   bool as_root = false;
-  bool reports_listeners = false;
+  std::uint32_t listener_poll_ms = 0;
   std::uint32_t most_inodes = 0;      ///< Of the shared export, if it is virtiofs.
   std::uint32_t ignored_signals = 0;  ///< A bit for each number.
 };
