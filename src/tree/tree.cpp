@@ -74,6 +74,16 @@ Stamp stamp_of(int folder, const std::string& name) {
              : Stamp();
 }
 
+std::int64_t await_stamps_after(std::int64_t unix_ms) {
+  constexpr int most_tries = 200;  // The clock may have been set back.
+  for (int tries = 0; tries < most_tries; ++tries, usleep(100)) {
+    struct stat now {};
+    clock_gettime(CLOCK_REALTIME_COARSE, &now.st_ctim);
+    if (const std::int64_t tick = stamp_of(now).changed_ns / 1'000'000; tick > unix_ms) return tick;
+  }
+  return unix_ms;
+}
+
 std::int64_t now_ns() {
   struct stat now {};
   clock_gettime(CLOCK_REALTIME, &now.st_ctim);

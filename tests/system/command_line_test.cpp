@@ -22,7 +22,7 @@ TEST_F(SystemTest, BadInputGivesOneLineWithThePlaceAndTheFix) {
       {"--preset nmp", "did you mean 'npm'"},
       {"--preset zypper", "no preset 'zypper'; see"},
       {"--frobnicate", "unknown flag --frobnicate; see"},
-      {"--allow a.test:80,443", "a.test:80 --allow a.test:443"},
+      {"--allow a.test:80,443", "a.test:80 and a.test:443"},
       {"--hide nothing", "name a file or folder that is there"},
       {"--timeout soon", "such as 30s"},
       {R"(--allow $'a\e[2J')", R"(\x1b)"}};

@@ -52,7 +52,7 @@ TEST_P(EveryDriver, AWorkloadGrantsNothingToALaterRun) {
 }
 
 TEST_F(TrustTest, ANamedFileThatAWorkloadChangedStopsTheRunUntilItIsTrusted) {
-  out("mv pvisor.toml own.toml; pvisor run --config own.toml sed -i s/a.test/b.test/ own.toml");
+  out("mv pvisor.toml own.toml; pvisor run sed -i s/a.test/b.test/ own.toml");
   const Outcome outcome = sh("pvisor run --config own.toml echo started");
   EXPECT_EQ(outcome.code, 125);
   EXPECT_THAT(outcome.err, HasSubstr("own.toml changed while run"));
@@ -108,7 +108,7 @@ TEST_F(TrustTest, UpdateAddsToAFileAndKeepsAllThatIsInIt) {
         R"(# Ours.\n[[overlaynet.rules]]\nhost = "a.test" # Why.\n)"}) {
     SCOPED_TRACE(file);
     const Results shown = results("printf '" + file + R"(' >own.toml
-      pvisor run --quiet --allow b.test probe echo b.test; pvisor policy suggest --update own.toml
+      pvisor run --allow b.test probe echo b.test >&2; pvisor policy suggest --update own.toml >&2
       echo @@ twice; pvisor policy suggest --update own.toml
       echo @@ reached; pvisor run --config own.toml sh -c 'probe echo a.test; probe echo b.test'
       echo @@ file; cat own.toml)");

@@ -34,6 +34,9 @@ Stamp stamp_of(int folder, const std::string& name);
 inline Stamp stamp_of(const std::string& path) { return stamp_of(AT_FDCWD, path); }
 /// On the clock of a Stamp.
 std::int64_t now_ns();
+/// Stamps move in ticks of a few milliseconds. Returns a time that parts what was changed up to `unix_ms`
+/// from what will be changed from now on, and waits for the next tick if it must.
+std::int64_t await_stamps_after(std::int64_t unix_ms);
 
 struct Entry {
   std::string name;

@@ -63,9 +63,8 @@ std::optional<std::string> run_that_could_have_changed(const Path& real) {
       continue;
     try {
       const record::RunRecord run = folder.load();
-      // The kernel's stamps lag by up to a tick, and a run ends some time after its workload.
-      if (run.files && could_write(*run.files, real) &&
-          changed_ms + 4 < run.finished_at_unix_ms.value_or(INT64_MAX))
+      if (run.files && could_write(*run.files, real) && changed_ms > run.started_at_unix_ms &&
+          changed_ms < run.finished_at_unix_ms.value_or(INT64_MAX))
         return run.run_id;
     } catch (const Error&) {
       continue;  // It is only just starting, or is damaged.

@@ -7,6 +7,7 @@
 #include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
+#include "pvisor/tree/tree.hpp"
 #include "run_spec.hpp"
 
 namespace pvisor::launcher {
@@ -276,6 +277,7 @@ void Run::conclude() {
 /// A VM or a container can write for as long as its sandbox lasts.
 void Run::finish_files() {
   if (launch_.sandbox) launch_.sandbox->end();
+  if (settings_.executor != ExecutorKind::host) last_write_ms_ = unix_ms();
   // The run's own certificate stays with its record.
   for (const char* spent : {"bundle.pem", "java.jks"}) {
     if (!clients_.folder.empty()) unlink((clients_.folder / spent).c_str());
@@ -300,7 +302,7 @@ void Run::report_losses() {
 void Run::finish_record(State state, int exit_code) {
   record().state = state;
   record().exit_code = exit_code;
-  record().finished_at_unix_ms = unix_ms();
+  record().finished_at_unix_ms = tree::await_stamps_after(last_write_ms_.value_or(unix_ms()));
   if (const auto failure = recorder_.write_report()) {
     on_own_failure(*failure);
     if (exit_code == 0) record().exit_code = exit_code::pvisor_failed;

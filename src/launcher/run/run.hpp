@@ -41,6 +41,7 @@ class Run final : ControlServer::Delegate, Monitor::Delegate {
   void note(const record::Event& event) override;
   void attach(Launch::Attachment attachment) override;
   void on_guest_exit(int wait_status) override {
+    last_write_ms_ = unix_ms();
     apply(lifecycle_->on_guest_exit(wait_status, Clock::now()));
   }
   void on_own_failure(std::string what) override;
@@ -72,6 +73,7 @@ class Run final : ControlServer::Delegate, Monitor::Delegate {
   Timer next_deadline_{reactor_};
   std::deque<Callback> syncs_;
   std::map<std::string, std::uint64_t> denials_named_;
+  std::optional<std::int64_t> last_write_ms_;  // That the workload can have made.
   bool engine_finished_ = false;
   std::optional<std::string> engine_loss_;
   bool has_own_failure_ = false;

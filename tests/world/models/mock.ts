@@ -27,7 +27,7 @@ const tls = { key: readFileSync(`${process.env.WORLD}/tls/key.pem`), cert: readF
 const serve: RequestListener = async (request, response) => {
   const asked = `${request.url} ${await text(request)}`;
   const route = routes.find(([path]) => path.test(request.url ?? ""));
-  const given = String(request.headers[route?.[1] ?? ""]);
+  const given = String(request.headers[route?.[1] ?? ""] ?? request.headers.authorization);
   const refuse = (code: number, message: string) => response.writeHead(code, { "content-type": "application/json", "x-note": message }).end(JSON.stringify({ error: { code, message } }));
   if (request.headers.upgrade) return refuse(426, "No WebSocket here");
   const model = /"model": ?"([^"]*)|\/models\/([^:]*)/.exec(asked)?.[0] ?? "";

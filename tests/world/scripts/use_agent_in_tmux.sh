@@ -6,7 +6,7 @@ mkdir ~/.claude ~/.codex .claude
 echo '{"claudeAiOauth": {"accessToken": "'$key'", "refreshToken": "made-up", "expiresAt": 9999999999999,
   "scopes": ["user:inference"], "subscriptionType": "pro"}}' >~/.claude/.credentials.json
 echo '{"hasCompletedOnboarding": true, "projects": {"'"$PWD"'": {"hasTrustDialogAccepted": true}}}' >~/.claude.json
-echo '{"permissions": {"allow": ["Bash"]}}' >~/.claude/settings.json
+echo '{"permissions": {"allow": ["Bash"], "defaultMode": "default"}}' >~/.claude/settings.json
 echo '{"OPENAI_API_KEY": "'$key'"}' >~/.codex/auth.json
 printf '%s\n' 'model = "gpt-test"' 'sandbox_mode = "danger-full-access"' 'approval_policy = "never"' \
   'check_for_update_on_startup = false' "[projects.\"$PWD\"]" 'trust_level = "trusted"' >~/.codex/config.toml
@@ -17,7 +17,7 @@ echo s3cret >.env
 
 screen() { tmux -S ../tmux capture-pane -p -J -S -; }
 shows() { screen | grep -q "$1"; }
-await_screen() { for _ in {1..750}; do shows "$1" && return; sleep 0.2; done; screen >&2; false; }
+await_screen() { for _ in {1..750}; do shows "$1" && return; shows "Error\|ended with" && break; sleep 0.2; done; screen >&2; false; }
 say() { tmux -S ../tmux send-keys -l "$1" && await_screen "$1" && sleep 1 && tmux -S ../tmux send-keys Enter; }
 
 # use_agent READY COMMAND: READY is what the screen shows once the agent takes input.
