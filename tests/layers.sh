@@ -40,5 +40,5 @@ only_in() {
 only_in '#include "\.\./' none
 only_in '<lwip/' src/engine/stack/tcp.cpp
 only_in '::detail|/detail/' src/event/watch.cpp src/base/compiled_fmt.cpp
-only_in '_u\._ext' src/launcher/config/resolv_conf.cpp
+only_in '_u\._ext' src/launcher/host/resolv_conf.cpp
 exit $status

@@ -2,6 +2,7 @@
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/files/finished.hpp"
+#include "pvisor/launcher/policy_commands/commands.hpp"
 #include "pvisor/launcher/review/commands.hpp"
 #include "pvisor/os/process.hpp"
 

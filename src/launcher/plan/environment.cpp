@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/launcher/host/host_network.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 

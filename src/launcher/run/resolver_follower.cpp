@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/launcher/host/host_network.hpp"
 #include "pvisor/os/files.hpp"
 
 namespace pvisor::launcher {

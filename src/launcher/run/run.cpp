@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 
 #include "live_rules.hpp"
-#include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/launcher/host/host_network.hpp"
 #include "pvisor/os/console.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"

@@ -3,7 +3,7 @@
 #include <sys/random.h>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/launcher/host/host_network.hpp"
 #include "pvisor/launcher/plan/environment.hpp"
 #include "pvisor/launcher/presets/effective_policy.hpp"
 #include "pvisor/launcher/secrets/sources.hpp"

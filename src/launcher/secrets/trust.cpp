@@ -3,7 +3,7 @@
 #include <set>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/launcher/host/host_network.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/url/url.hpp"

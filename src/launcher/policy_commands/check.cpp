@@ -1,7 +1,7 @@
-#include "commands.hpp"
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
 #include "pvisor/launcher/cli/output.hpp"
+#include "pvisor/launcher/policy_commands/commands.hpp"
 #include "pvisor/launcher/presets/effective_policy.hpp"
 #include "pvisor/os/local_subnets.hpp"
 #include "pvisor/os/places.hpp"

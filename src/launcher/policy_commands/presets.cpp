@@ -1,7 +1,8 @@
-#include "commands.hpp"
+#include "pvisor/launcher/presets/presets.hpp"
+
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/cli/output.hpp"
-#include "pvisor/launcher/presets/presets.hpp"
+#include "pvisor/launcher/policy_commands/commands.hpp"
 #include "pvisor/os/places.hpp"
 
 namespace pvisor::launcher {

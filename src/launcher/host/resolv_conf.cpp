@@ -5,7 +5,7 @@
 #include <resolv.h>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/launcher/host/host_network.hpp"
 
 static_assert(__GLIBC__ == 2 && __RES == 19991006, "check where this C library keeps IPv6 name servers");
 

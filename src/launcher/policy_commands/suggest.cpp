@@ -2,13 +2,13 @@
 
 #include <set>
 
-#include "commands.hpp"
 #include "pvisor/base/json.hpp"
 #include "pvisor/launcher/cli/advice.hpp"
 #include "pvisor/launcher/cli/file_advice.hpp"
 #include "pvisor/launcher/cli/output.hpp"
 #include "pvisor/launcher/config/options.hpp"
 #include "pvisor/launcher/live/live.hpp"
+#include "pvisor/launcher/policy_commands/commands.hpp"
 #include "pvisor/launcher/project/config_editor.hpp"
 #include "pvisor/launcher/project/trust.hpp"
 

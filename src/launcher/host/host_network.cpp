@@ -1,4 +1,4 @@
-#include "pvisor/launcher/config/host_network.hpp"
+#include "pvisor/launcher/host/host_network.hpp"
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/places.hpp"
