@@ -77,7 +77,7 @@ TEST_F(TrustTest, TrustOfVersion1Opens) {
 TEST_F(TrustTest, TheUsersDefaultsComeFirstThenTheProjectThenFlags) {
   const Results shown = results(R"sh(mkdir -p ~/.config/pvisor
     printf '[run]\nenv = ["A=user", "B=user", "C=user"]\n' >~/.config/pvisor/config.toml
-    printf '[run]\nenv = ["B=project", "C=project"]\n' >>pvisor.toml; pvisor trust
+    printf '[run]\nenv = ["B=project", "C=project"]\n' >>pvisor.toml; pvisor trust >&2
     echo @@ values; pvisor run --env C=flag sh -c 'echo $A $B $C')sh");
   EXPECT_EQ(shown["values"], "user project flag\n");
 }
@@ -94,11 +94,17 @@ TEST_F(TrustTest, FilesAsWindowsSavesThemMeanTheSame) {
 
 TEST_F(TrustTest, SuggestKeepsTheRunsSettings) {
   const Results shown = results(R"(rm pvisor.toml; echo made-up >private
-    pvisor run --preset anthropic --hide private --publish 4567 --allow a.test probe echo a.test
+    pvisor run --preset anthropic --hide private --publish 4567 --allow a.test probe echo a.test >&2
     pvisor policy suggest >agent.toml; echo @@ file; cat agent.toml
     echo @@ again; pvisor run --config agent.toml sh -c 'probe echo a.test; cat private 2>/dev/null; true')");
   EXPECT_THAT(shown["file"], AllOf(HasSubstr("anthropic"), HasSubstr("4567"), HasSubstr("private")));
   EXPECT_EQ(shown["again"], "ping\n");
+}
+
+TEST_F(TrustTest, SuggestKeepsAFilesDenyRules) {
+  EXPECT_THAT(out(R"(printf '[[overlaynet.deny]]\nhost = "b.test"\nports = [1, 2]\n' >>pvisor.toml
+    pvisor run --config pvisor.toml true; pvisor policy suggest)"),
+              HasSubstr("deny = [\n  \"b.test:1\",\n  \"b.test:2\",\n]"));
 }
 
 TEST_F(TrustTest, UpdateAddsToAFileAndKeepsAllThatIsInIt) {

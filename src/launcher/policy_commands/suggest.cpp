@@ -67,6 +67,10 @@ std::string request_rules_of(std::string_view key, const std::vector<const polic
                                        (rule->request->graphql_queries ? ", graphql_queries = true" : "");
     lines.insert(more.empty() ? fmt::format("  {},\n", quoted(rule->target()))
                               : fmt::format("  {{ request = {}{} }},\n", quoted(rule->target()), more));
+    for (policy::Rule rest = *rule; rest.ports.size() > 1;) {
+      rest.ports.erase(rest.ports.begin());
+      lines.insert(fmt::format("  {},\n", quoted(rest.target())));
+    }
   }
   return lines.empty() ? "" : fmt::format("{} = [\n{}]\n", key, join(lines, ""));
 }
@@ -219,8 +223,7 @@ int suggest(const Arguments& arguments) {
   text += request_rules_of("rules", request_rules);
   request_rules.clear();
   for (const policy::Rule& rule : run.network_policy.run.deny) {
-    if (rule.request || (rule.ports.size() < 2 && !rule.origin.starts_with("preset ")))
-      request_rules.push_back(&rule);
+    if (rule.request || !rule.origin.starts_with("preset ")) request_rules.push_back(&rule);
   }
   text += request_rules_of("deny", request_rules);
   if (const Strings& sockets = run.network_interception.allowed_unix_sockets;

@@ -33,8 +33,11 @@ std::string with_list_items(const Path& file, std::string text, std::string_view
   const Document document(file, text);
   const toml::node* section = document.root().get(table);
   const toml::node* list = document.root()[table][key].node();
-  if (section == nullptr) return text + fmt::format("{0}[{1}]{0}{2}", line_end, table, whole);
-  std::size_t at = offset_of(text, (list != nullptr ? list : section)->source().begin);
+  std::size_t at =
+      section != nullptr ? offset_of(text, (list != nullptr ? list : section)->source().begin) : 0;
+  // A table that only [[table.key]] has named can still get a heading.
+  if (section == nullptr || (list == nullptr && text.compare(at, 2, "[[") == 0))
+    return text + fmt::format("{0}[{1}]{0}{2}", line_end, table, whole);
   if (at >= text.size() || text[at] != '[' || (list != nullptr && text.compare(at, 2, "[[") == 0))
     throw failure("{}: {}.{} is not written as a plain list in a table", file.native(), table, key)
         .with_remedy("add what `pvisor policy suggest` prints by hand");
