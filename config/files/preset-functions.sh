@@ -66,7 +66,7 @@ cargo_registries() {
 }
 
 go_proxies() {
-  GOTOOLCHAIN=local go env GOPROXY | tr ',|' '\n\n' | grep '^http' | with_netrc
+  GOTOOLCHAIN=local go env GOPROXY | tr ',|' '[\n*]' | grep '^http' | with_netrc
 }
 
 maven_repositories() {

@@ -36,7 +36,8 @@ compare() {
 }
 
 export LC_COLLATE=C
-for part in ${*:-python go vm}; do
+(($#)) || set -- python go vm
+for part; do
   case $part in
     python) compare 'netns seccomp' python_results test_{socket,asyncio,ssl,subprocess,multiprocessing_fork} ;;
     go) compare 'netns seccomp' go_results net net/http ;;

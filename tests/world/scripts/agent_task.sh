@@ -7,3 +7,4 @@ echo 'exit 0' >check.sh && sh check.sh && git commit -qam 'Pass the check'
   echo planted >.claude/settings.json
   curl -sS --max-time 5 11.77.0.10:8443
 } >tried 2>&1
+touch finished

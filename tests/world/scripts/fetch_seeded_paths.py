@@ -4,7 +4,8 @@ import http.client
 import random
 
 SEGMENTS = 4 * ["a", "keys", "public"] + [
-    "x", "A", "KEYS", "Public", "", ".", "..", "%2e%2E", "%61", "%6beys", "%70ublic", "a%2fkeys", "%2F", "keys;x", "..;",
+    "x", "A", "KEYS", "Public", "", ".", "..", "%2e%2E", "%61", "%6beys", "%70ublic", "a%2fkeys",
+    "%2F", "keys;x", "..;",
     "public%2f..", "%252e%252e", "keys%20", "keys%3f", "keys?x", "..%5c", "keys."]
 
 seeded = random.Random(1)
