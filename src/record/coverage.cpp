@@ -6,14 +6,14 @@ namespace pvisor::record {
 
 std::span<const CoverageInfo> coverage_table() {
   static constexpr auto table = std::to_array<CoverageInfo>({
-      {"tcp", &Coverage::tcp},
-      {"udp", &Coverage::udp},
-      {"dns", &Coverage::dns},
-      {"names_on_wire", &Coverage::names_on_wire},
-      {"unix_sockets", &Coverage::unix_sockets},
-      {"side_doors", &Coverage::side_doors},
-      {"own_state", &Coverage::own_state},
-      {"startup_files", &Coverage::startup_files},
+      {"tcp", &Coverage::tcp, "TCP"},
+      {"udp", &Coverage::udp, "UDP"},
+      {"dns", &Coverage::dns, "DNS"},
+      {"names_on_wire", &Coverage::names_on_wire, "the host names inside connections"},
+      {"unix_sockets", &Coverage::unix_sockets, "the host's Unix sockets"},
+      {"side_doors", &Coverage::side_doors, "other ways out through the kernel"},
+      {"own_state", &Coverage::own_state, "its own files"},
+      {"startup_files", &Coverage::startup_files, "your startup files"},
   });
   return table;
 }

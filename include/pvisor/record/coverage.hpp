@@ -24,6 +24,7 @@ struct Coverage {
 struct CoverageInfo {
   std::string_view name;
   bool Coverage::*member;
+  std::string_view in_words;
 };
 std::span<const CoverageInfo> coverage_table();
 

@@ -13,26 +13,43 @@ namespace {
 using record::RunRecord;
 
 std::string state_of(const RunRecord& run) {
-  std::string text(name_of(run.state));
-  if (run.exit_code) text += fmt::format(", exit {}", *run.exit_code);
-  text += ", started " + format_time(run.started_at_unix_ms);
+  std::string text =
+      fmt::format("It {}{}", run.state == record::State::running ? "is " : "", name_of(run.state));
+  if (contains(std::array{record::State::cancelled, record::State::interrupted}, run.state))
+    text.insert(3, "was ");
+  if (run.exit_code) text += fmt::format(", with exit code {}", *run.exit_code);
+  text += ". It started at " + format_time(run.started_at_unix_ms);
   if (run.finished_at_unix_ms)
-    text += fmt::format(", took {:.2f} s",
+    text += fmt::format(", and took {:.2f} s",
                         static_cast<double>(*run.finished_at_unix_ms - run.started_at_unix_ms) / 1000);
-  return text;
+  return text + '.';
+}
+
+std::string_view in_words(policy::Mode mode) {
+  if (mode == policy::Mode::allowlist) return "Only what a rule allows can be reached";
+  if (mode == policy::Mode::internet)
+    return "Any host on the internet can be reached, unless a rule denies it";
+  return mode == policy::Mode::deny ? "Nothing can be reached"
+                                    : "Any host can be reached, private ones too, unless a rule denies it";
 }
 
 void add_driver(Table& table, const RunRecord& run) {
   const record::Interception& claim = run.network_interception;
-  table.push_back({"Driver", fmt::format("{}: {}, {}{}{}", name_of(claim.driver), claim.mode(),
-                                         claim.strength(), claim.link_only ? " on this link only" : "",
+  table.push_back({"Driver", fmt::format("{} ({}: {}, {}{}{}).",
+                                         claim.enforcing ? "Its traffic can't get around the policy"
+                                                         : "Only traffic that uses the proxy is checked",
+                                         name_of(claim.driver), claim.mode(), claim.strength(),
+                                         claim.link_only ? " on this link only" : "",
                                          claim.accelerator.empty() ? "" : ", under " + claim.accelerator)});
   for (const bool covered : {true, false}) {
     std::vector<std::string_view> names;
     for (const record::CoverageInfo& info : record::coverage_table()) {
-      if (claim.covers.*info.member == covered) names.push_back(info.name);
+      if (claim.covers.*info.member == covered) names.push_back(info.in_words);
     }
-    if (!names.empty()) table.push_back({covered ? "Covers" : "Not covered", join(names, ", ")});
+    if (!names.empty())
+      table.push_back(
+          {covered ? "Covers" : "Not covered",
+           fmt::format("pvisor {} {}.", covered ? "guards" : "does not guard", join(names, ", "))});
   }
   for (const std::string& socket : claim.allowed_unix_sockets)
     table.push_back({"Way out", socket + " (--allow-unix)"});
@@ -46,7 +63,7 @@ void add_driver(Table& table, const RunRecord& run) {
 
 void add_policy(Table& table, const policy::Policy& policy) {
   constexpr std::size_t most_shown = 10;
-  table.push_back({"Policy", std::string(name_of(policy.run.mode))});
+  table.push_back({"Policy", fmt::format("{} ({}).", in_words(policy.run.mode), name_of(policy.run.mode))});
   for (const auto& [verb, rules] :
        {std::pair("allow", &policy.run.allow), std::pair("deny", &policy.run.deny)}) {
     for (const policy::Rule& rule : std::span(*rules).first(std::min(rules->size(), most_shown)))
@@ -75,19 +92,18 @@ void add_files(Table& table, const RunRecord& run) {
   if (!is_open && files.project)
     summary = fmt::format("{} is {}, and {}", abbreviate(*files.project),
                           files.mode == record::FileMode::staged ? "held" : "written in place", elsewhere);
-  table.push_back({"Files", fmt::format("{}: {}", name_of(files.mode), summary)});
+  table.push_back({"Files", fmt::format("They are {}: {}.", name_of(files.mode), summary)});
   const auto add = [&](std::string_view what, const Strings& names) {
     if (!names.empty()) table.push_back({"", fmt::format("{} {}", what, first_few(names))});
   };
-  add("hidden:", hidden_from_user(files));
-  add("shown without tokens:", files.without_tokens);
-  for (const auto& [name, sentence] : files.gaps)
-    table.push_back({"", fmt::format("gap: {}", trim(sentence))});
+  add("These are hidden:", hidden_from_user(files));
+  add("These are shown without their secrets:", files.without_tokens);
+  for (const auto& [name, sentence] : files.gaps) table.push_back({"Gap", std::string(trim(sentence))});
   if (files.held_changes > 0 || run.state == record::State::interrupted) {
     const bool is_held = std::ranges::any_of(
         settle_killed_runs(), [&](const held::RunFolder& folder) { return folder.run_id == run.run_id; });
     if (is_held)
-      table.push_back({"Held", fmt::format("changes are waiting; see `pvisor diff {}`", run.run_id)});
+      table.push_back({"Held", fmt::format("Changes are waiting; see `pvisor diff {}`", run.run_id)});
     if (!is_held && files.held_changes > 0)
       table.push_back({"Held", count_of(files.held_changes, "change") + ", since applied or discarded"});
   }
@@ -95,9 +111,10 @@ void add_files(Table& table, const RunRecord& run) {
     table.push_back(
         {"Caches", fmt::format("{} in {}", format_bytes(tree::size_on_disk(tree::open_folder(*files.caches))),
                                *files.caches)});
-  table.push_back({"Environment", files.withheld_variables.empty()
-                                      ? "no variable was withheld as a secret"
-                                      : "withheld " + first_few(files.withheld_variables)});
+  table.push_back(
+      {"Environment", files.withheld_variables.empty()
+                          ? "No variable was withheld as a secret."
+                          : "These were withheld as secrets: " + first_few(files.withheld_variables)});
 }
 
 void add_counters(Table& table, const record::Counters& counts, bool is_final) {

@@ -191,8 +191,8 @@ void RunFiles::note_gaps(const Renderer& renderer) {
     gaps["hard_links"] =
         "A write to a project file also changes its other hard links, such as one in a pnpm or uv store.";
     gaps["run_later_window"] =
-        "A new or replaced file that runs later, or an unsafe git key, is in place until it is seen: about "
-        "50 ms in a known place, and until the next walk of the project in a new repository.";
+        "A new file that runs later, such as a hook, or a git setting that runs a command, stays in place "
+        "until pvisor sees it. That takes about 50 ms, or longer in a repository that the run has made.";
   }
   if (renderer.tool != Tool::overlays && renderer.view != Renderer::View::shared_only) {
     gaps["writes_refused"] = fmt::format(

@@ -126,8 +126,9 @@ void load_project_config(const Path& workspace, Settings& settings, bool is_quie
     const auto known = trusted.find(std::filesystem::canonical(file.parent_path()) / file.filename());
     if (known != trusted.end()) return load_if_unchanged(file, known->second, settings);
     if (!is_quiet)
-      tell_user(fmt::format("{} is not trusted, so it is not used; see it and use it with `pvisor trust`",
-                            file.native()));
+      tell_user(
+          fmt::format("{} is not trusted, so it is not used; read it, and then use it with `pvisor trust`",
+                      file.native()));
   }
 }
 

@@ -48,7 +48,7 @@ struct FilterChain : std::vector<std::unique_ptr<HttpFilter>> {
   void request_head(HttpHead& head) const;
   void request_body(std::string_view piece) const;
   bool response_head(HttpHead& head) const;
-  BodyPiece response_body(std::string_view piece) const;
+  BodyPiece response_body(std::string_view text) const;
   std::string response_end() const;
   void response_trailers(HttpHead& trailers) const;
   std::size_t largest_piece() const;
