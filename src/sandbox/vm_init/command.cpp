@@ -161,8 +161,8 @@ class CommandRunner {
 
 }  // namespace
 
-void run_command(Reactor& reactor, Channel& host, const Command& config, CommandEvents events) {
-  const CommandRunner command(reactor, host, config, std::move(events));
+void run_command(Reactor& reactor, Channel& caller, const Command& command, CommandEvents events) {
+  const CommandRunner runner(reactor, caller, command, std::move(events));
   reactor.run();
 }
 
