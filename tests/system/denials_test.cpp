@@ -71,7 +71,7 @@ TEST_F(SystemTest, AllowedTargetsPushNoDenialOutOfStatus) {
 TEST_P(HostDrivers, ADenialNamesTheProgramAndItsFolder) {
   const Outcome outcome = sh(R"(mkdir -p node_modules/bad
     pvisor run sh -c 'cd node_modules/bad; curl -s b.test; curl -s 11.77.0.10; true')");
-  for (const std::string target : {"b.test", "11.77.0.10"})
+  for (const std::string target : {"b.test", ":80"})
     EXPECT_THAT(outcome.err, HasLines(1, ContainsRegex(target + ".*by curl.*node_modules/bad")));
   EXPECT_THAT(out("pvisor status"), HasLines(2, ContainsRegex("by curl.*node_modules/bad")));
 }

@@ -31,17 +31,18 @@ TEST_P(EveryDriver, EnvSetsAVariableWhoseValueIsNotRecorded) {
   EXPECT_THAT(record().dump(), Not(HasSubstr("made up")));
 }
 
-TEST_P(HostDrivers, PassFdKeepsThatDescriptorAlone) {
-  EXPECT_EQ(
-      out(R"(echo kept >file; $RUN --pass-fd 7 bash -c 'cat <&7; cat <&8 || echo closed' 7<file 8<file)"),
-      "kept\nclosed\n");
+TEST_P(HostDrivers, PassFdKeepsThatSocketAlone) {
+  EXPECT_EQ(out(R"(exec 7<>/dev/tcp/a.test/7000 8<>/dev/tcp/a.test/7000
+    $RUN --pass-fd 7 bash -c 'echo kept >&7; head -1 <&7; echo kept >&8 || echo closed')"),
+            "kept\nclosed\n");
+  EXPECT_THAT(out("pvisor status"), HasSubstr("descriptor 7 (--pass-fd)"));
   EXPECT_THAT(sh("$RUN --pass-fd 9 true").err, HasSubstr("9"));
 }
 
 TEST_P(EveryDriver, SshAgentOpensTheAgentAndNoKeyFile) {
   const Results shown =
       results(R"sh(mkdir -p ~/.ssh; ssh-keygen -qt ed25519 -N '' -C made-up -f ~/.ssh/id_ed25519
-    eval "$(ssh-agent -a ~/agent)" >/dev/null; trap 'kill $SSH_AGENT_PID' EXIT; ssh-add -q
+    eval "$(ssh-agent -a ~/agent)" >/dev/null; trap 'kill $SSH_AGENT_PID' EXIT; ssh-add -q ~/.ssh/id_ed25519
     echo @@ flag; $RUN --ssh-agent sh -c 'ssh-add -l; cat ~/.ssh/id_ed25519; true'
     printf '[overlaynet]\nallow_unix = ["$SSH_AUTH_SOCK"]\n' >agent.toml
     echo @@ variable; $RUN --config agent.toml ssh-add -l)sh");

@@ -16,9 +16,12 @@ void FilePlanner::add_listed(const Strings& listed, FileAccess access) {
 void FilePlanner::add_regions() {
   plan_.rules["/"] = read_only;
   const FileAccess own_work = mode_ == FileMode::staged ? held : in_place;
+  // A VM's helpers need it, whatever the guest's root is.
+  if (renderer_.has_mounts() &&
+      (renderer_.view != View::shared_only || settings_.executor == ExecutorKind::vm))
+    plan_.rules["/proc"] = in_place;
   if (renderer_.view != View::shared_only) {
     plan_.rules["/dev"] = devices;
-    if (renderer_.has_mounts()) plan_.rules["/proc"] = in_place;
     if (renderer_.view == View::all) add_listed(lists_.temporary, own_work);
     if (renderer_.view == View::all && renderer_.has_mounts()) add_listed(lists_.scratch, scratch);
     if (!renderer_.has_mounts()) {
