@@ -25,6 +25,7 @@ go_results() {
 compare() {
   local driver behind=()
   "${@:2}" | sort -u >outside
+  grep -q ' passed$' outside || { echo "none of ${*:3} passes outside" && tail log && exit 1; }
   for driver in $1; do
     behind=(env "PVISOR_DRIVER=$driver" pvisor run --quiet)
     [[ $driver != vm ]] || behind=(pvisor run --quiet --vm --cpu 2)

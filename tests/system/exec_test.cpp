@@ -5,7 +5,8 @@ namespace {
 
 /// Starts a run named `job`, which lasts until descriptor 5 is closed.
 std::string live_run(const std::string& flags) {
-  return "exec 5> >($RUN --name job " + flags + " sh -c 'touch ready; cat'); await test -e ready\n";
+  return "exec 5> >($RUN --name job " + flags + " sh -c 'touch ready; cat'); job=$!\n" +
+         "trap 'exec 5>&-; wait $job' EXIT; await test -e ready\n";
 }
 
 }  // namespace
@@ -15,9 +16,9 @@ TEST_P(EveryDriver, ExecHasTheRunsPolicyFilesAndLoopback) {
     echo @@ allowed; pvisor exec probe echo a.test
     echo @@ denied; pvisor exec job -- probe echo b.test || true
     echo @@ secrets; pvisor exec sh -c 'cat ~/.aws/credentials; env; true'
-    pvisor exec sh -c 'echo kept >/tmp/note; python3 -m http.server --bind 127.0.0.1 -d /tmp 4567 >/dev/null 2>&1 &'
-    await pvisor exec nc -z 127.0.0.1 4567
-    echo @@ loopback; pvisor exec job curl -s 127.0.0.1:4567/note)sh");
+    pvisor exec sh -c 'echo kept >/tmp/note; python3 -m http.server --bind 127.0.0.1 -d /tmp 4571 >/dev/null 2>&1 &'
+    await pvisor exec nc -z 127.0.0.1 4571
+    echo @@ loopback; pvisor exec job curl -s 127.0.0.1:4571/note)sh");
   EXPECT_EQ(shown["allowed"], "ping\n");
   EXPECT_EQ(shown["denied"], "unknown\n");
   EXPECT_THAT(shown["secrets"], AllOf(HasSubstr("ONE=1"), Not(HasSubstr("s3cret"))));

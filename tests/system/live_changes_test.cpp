@@ -45,7 +45,7 @@ TEST_F(SystemTest, AMistypedDenialCanBeTakenBack) {
 
 TEST_F(SystemTest, NoNoticeLandsOnAFullScreenProgram) {
   const std::string screen = out(R"sh(echo 'stty raw; echo begin; probe echo a.test
-    timeout 2 nc -l 127.0.0.1 4567; echo end; stty sane' >full-screen
+    timeout 2 nc -l 127.0.0.1 4573; echo end; stty sane' >full-screen
     terminal 'pvisor run --ask --ask-timeout 200ms sh full-screen' '?begin' '?end' '?prompt> ')sh");
   EXPECT_THAT(screen, ContainsRegex("pvisor watch.*begin\nECONNREFUSED\nend"));
 }

@@ -94,10 +94,10 @@ TEST_F(TrustTest, FilesAsWindowsSavesThemMeanTheSame) {
 
 TEST_F(TrustTest, SuggestKeepsTheRunsSettings) {
   const Results shown = results(R"(rm pvisor.toml; echo made-up >private
-    pvisor run --preset anthropic --hide private --publish 4567 --allow a.test probe echo a.test >&2
+    pvisor run --preset anthropic --hide private --publish 4572 --allow a.test probe echo a.test >&2
     pvisor policy suggest >agent.toml; echo @@ file; cat agent.toml
     echo @@ again; pvisor run --config agent.toml sh -c 'probe echo a.test; cat private 2>/dev/null; true')");
-  EXPECT_THAT(shown["file"], AllOf(HasSubstr("anthropic"), HasSubstr("4567"), HasSubstr("private")));
+  EXPECT_THAT(shown["file"], AllOf(HasSubstr("anthropic"), HasSubstr("4572"), HasSubstr("private")));
   EXPECT_EQ(shown["again"], "ping\n");
 }
 
