@@ -3,9 +3,9 @@
 # shellcheck source=tests/world/prelude.sh
 source "$WORLD/kit/prelude.sh"
 
-# python_results MODULE...
+# python_results MODULE...: where the kernel has no UDP-Lite, its tests crash the runner.
 python_results() {
-  "${behind[@]}" /usr/bin/python3 -m test --timeout 600 --junit-xml results.xml -j4 "$@" &>>log
+  "${behind[@]}" /usr/bin/python3 -m test --timeout 600 --junit-xml results.xml -j4 --ignore '*UDPLITE*' "$@" &>>log
   /usr/bin/python3 -c 'import xml.etree.ElementTree as tree
 for case in tree.parse("results.xml").iter("testcase"):
     print(case.get("name"), next((item.tag for item in case if item.tag in ("error", "failure", "skipped")), "passed"))'
