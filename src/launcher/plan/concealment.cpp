@@ -102,12 +102,7 @@ void FilePlanner::conceal(const Path& path) {
 void FilePlanner::conceal_env_file(const Path& path, const std::optional<std::string>& tracked) {
   const Path real = resolve(path).path;
   if (tracked && (stays_visible(real) || *tracked == read_small_file(real))) return;
-  if (!tracked || renderer_.tool == Tool::landlock || renderer_.view == View::shared_only)
-    return conceal(path);
-  out_.record.without_tokens.push_back(real);
-  out_.secrets.push_back(real);
-  plan_.replaced[real] = *tracked;
-  guarded_.push_back(path);
+  if (!tracked || !show_instead(path, *tracked)) conceal(path);
 }
 
 void FilePlanner::strip_tokens(const Path& path) {
@@ -117,14 +112,19 @@ void FilePlanner::strip_tokens(const Path& path) {
   std::string stripped = without_secrets(path, content);
   if (content.empty() && resolve(path).stamp.size > 0) return conceal(path);  // It is too large to read.
   if (stripped == content) return;
-  if (renderer_.tool == Tool::landlock || renderer_.view == View::shared_only) {
-    out_.copies[path] = std::move(stripped);
-    return conceal(path);
-  }
+  if (show_instead(path, stripped)) return;
+  out_.copies[path] = std::move(stripped);
+  conceal(path);
+}
+
+bool FilePlanner::show_instead(const Path& path, const std::string& content) {
+  if (renderer_.tool == Tool::landlock || renderer_.view == View::shared_only) return false;
+  const Path real = resolve(path).path;
   out_.secrets.push_back(real);
   out_.record.without_tokens.push_back(real);
-  plan_.replaced[real] = std::move(stripped);
+  plan_.replaced[real] = content;
   guarded_.push_back(path);
+  return true;
 }
 
 }  // namespace pvisor::launcher

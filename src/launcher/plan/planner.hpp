@@ -67,6 +67,8 @@ class FilePlanner {
   void conceal(const Path& path);
   void conceal_env_file(const Path& path, const std::optional<std::string>& tracked);
   void strip_tokens(const Path& path);
+  /// False, with nothing done, where the renderer can't replace a file.
+  bool show_instead(const Path& path, const std::string& content);
 
   const FileRequest& request_;
   const Settings& settings_;
