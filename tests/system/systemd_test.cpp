@@ -28,6 +28,12 @@ TEST_F(SystemTest, DecisionsReachTheJournalAsFields) {
   EXPECT_THAT(entries, HasSubstr("PVISOR_REASON=not-in-allowlist\n"));
 }
 
+TEST_F(SystemTest, LogsToItsOwnStreamWhenTheJournalsWasOnlyInherited) {
+  EXPECT_EQ(as_root(R"(source mock_journal.sh; start_journalled_daemon 1:1
+    as_user pvisor run probe echo b.test >/dev/null || true; await grep -q 'Z info .* b.test' log; cat entries)"),
+            "");
+}
+
 TEST_F(SystemTest, AJournalThatHasStalledHoldsUpNoRun) {
   EXPECT_EQ(as_root(R"(source mock_journal.sh; kill -STOP $journal; start_journalled_daemon
     as_user pvisor run --quiet --timeout 20 --allow a.test --allow '*.a.test' probe junk_names 500)"),

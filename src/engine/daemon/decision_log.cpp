@@ -1,6 +1,7 @@
 #include "decision_log.hpp"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -12,6 +13,13 @@
 
 namespace pvisor::engine {
 namespace {
+
+/// A terminal that systemd started passes the variable on to programs whose errors go elsewhere.
+bool errors_go_to_journal() {
+  struct stat stream {};
+  return fstat(STDERR_FILENO, &stream) == 0 &&
+         places::variable("JOURNAL_STREAM") == fmt::format("{}:{}", stream.st_dev, stream.st_ino);
+}
 
 /// In the journal's native protocol, since sd_journal_send waits for a journal that has stalled.
 std::string journal_entry(const std::string& run_id, const record::Event& event) {
@@ -35,7 +43,7 @@ std::string journal_entry(const std::string& run_id, const record::Event& event)
 }  // namespace
 
 DecisionLog::DecisionLog() {
-  const bool under_systemd = places::variable("JOURNAL_STREAM").has_value();
+  const bool under_systemd = errors_go_to_journal();
   if (under_systemd) journal_ = connect_to_path("/run/systemd/journal/socket", SOCK_DGRAM);
   spdlog::set_default_logger(spdlog::stderr_logger_st("pvisord"));
   spdlog::set_pattern(under_systemd ? "%v" : "%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);

@@ -7,7 +7,9 @@ trap 'rm -r /run/systemd' EXIT
 journal=$!
 await test -e entries
 
+# An argument stands for what systemd says of the stream.
 start_journalled_daemon() {
-  JOURNAL_STREAM=1:1 as_user pvisord 2>log &
+  touch log
+  JOURNAL_STREAM=${1:-$(stat -c %d:%i log)} as_user pvisord 2>log &
   await grep -q ready log
 }
