@@ -55,6 +55,13 @@ struct Helper {
 
 }  // namespace
 
+bool has_capability(unsigned capability) {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, 2> sets{};
+  syscall(SYS_capget, &header, sets.data());
+  return (sets.at(capability / 32).effective >> capability % 32 & 1U) != 0;
+}
+
 void make_capabilities_ambient() {
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
   std::array<__user_cap_data_struct, 2> sets{};

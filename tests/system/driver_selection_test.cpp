@@ -64,6 +64,16 @@ TEST_F(DriverSelectionTest, WithNoDriverItObservesOnRequestAndSaysSo) {
   EXPECT_EQ(record()["degradations"].size(), 1U);
 }
 
+TEST_F(DriverSelectionTest, EachOfYamasLevelsWorksOrGivesTheRemedy) {
+  const Results shown = results_as_root(R"(chmod -R a+rwX .
+    PREFIX=$(user_prefix) pvisor run --quiet --allow a.test --vm try_yama_levels.sh)");
+  for (const char* works : {"netns at 1", "seccomp at 1", "netns at 2"})
+    EXPECT_EQ(shown[works], "hello\n") << works;
+  EXPECT_THAT(shown["seccomp at 2"], HasSubstr("sysctl kernel.yama.ptrace_scope=1"));
+  for (const char* fails : {"netns at 3", "seccomp at 3", "doctor"})
+    EXPECT_THAT(shown[fails], AllOf(HasSubstr("ptrace_scope is 3"), HasSubstr("/etc/sysctl.d"))) << fails;
+}
+
 TEST_F(DriverSelectionTest, DoctorNamesWhatFailsAndTheRemedy) {
   const Json report = Json::parse(as_root(without_tun_ + "pvisor doctor --json"));
   EXPECT_EQ(report["can_enforce"], true);

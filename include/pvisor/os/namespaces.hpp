@@ -15,6 +15,7 @@ pid_t start_helper(const Strings& command, int passed, bool in_namespaces);
 /// Lets the child be the user that we are. Root keeps every user, so that it can still own and become them.
 /// With `as_root`, any other user is root in there.
 void map_ids(pid_t child, bool as_root = false);
+bool has_capability(unsigned capability);
 /// Otherwise exec would drop them, as it does for any user but root.
 void make_capabilities_ambient();
 

@@ -1,5 +1,6 @@
 #include "pvisor/launcher/executor/sandbox_handle.hpp"
 
+#include <linux/capability.h>
 #include <sys/wait.h>
 
 #include "pvisor/os/namespaces.hpp"
@@ -27,6 +28,22 @@ std::string remedy_for_namespaces() {
          "systempaths=unconfined";
 }
 
+/// The supervisor reads the memory and the descriptors of the workload's processes, as a debugger would. In
+/// namespaces of its own it has the capability that Yama asks for at level 2.
+void require_access_to_workload(control::Isolation isolation) {
+  if (isolation == control::Isolation::none) return;
+  const auto level = parse_number(trim(read_file_if_any("/proc/sys/kernel/yama/ptrace_scope"))).value_or(0);
+  if (level < 2 ||
+      (level == 2 && (isolation == control::Isolation::namespaces || has_capability(CAP_SYS_PTRACE))))
+    return;
+  throw failure("kernel.yama.ptrace_scope is {}, so pvisor can't read the command's system calls", level)
+      .with_remedy(
+          "{}",
+          level == 2
+              ? "run `sudo sysctl kernel.yama.ptrace_scope=1`"
+              : "set it to 2 or less in /etc/sysctl.d and restart the machine, or use --executor container");
+}
+
 /// Init can't look at the host's settings, so most of its errors get their remedy here.
 Error with_sandbox_remedy(const Error& error) {
   if (!error.remedy().empty()) return error;
@@ -49,6 +66,7 @@ Error with_sandbox_remedy(const Error& error) {
 }  // namespace
 
 SandboxHandle::SandboxHandle(Reactor& reactor, control::Isolation isolation) : isolation_(isolation) {
+  require_access_to_workload(isolation);
   const bool in_namespaces = isolation == control::Isolation::namespaces;
   auto [ours, theirs] = make_socket_pair();
   try {
