@@ -75,14 +75,10 @@ Strings mount_options(const PlannedFiles& planned) {
 void create(const Podman& podman, const LaunchRequest& request, const std::string& name,
             std::optional<std::uint16_t> proxy_port) {
   const Settings& settings = request.settings;
-  Strings arguments{"create",
-                    "--name=" + name,
-                    "--interactive",
-                    "--pull=never",
-                    "--http-proxy=false",
-                    "--log-driver=none",
-
-                    proxy_port ? "--network=host" : "--network=none"};
+  Strings arguments{
+      "create", "--name=" + name, "--interactive", "--pull=never", "--http-proxy=false", "--log-driver=none",
+      // Under SELinux it could not read the project, and relabelling that would outlast the run.
+      "--security-opt=label=disable", proxy_port ? "--network=host" : "--network=none"};
   if (isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1) arguments.emplace_back("--tty");
   if (settings.memory_mib) arguments.push_back(fmt::format("--memory={}m", *settings.memory_mib));
   if (settings.cpus) arguments.push_back(fmt::format("--cpus={}", *settings.cpus));
