@@ -11,7 +11,7 @@ project(pvisor VERSION 0.2.0 LANGUAGES C CXX
 
 option(PVISOR_TESTS "Build the tests and benchmarks" ON)
 option(PVISOR_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-
+option(PVISOR_WERROR "Make compiler warnings errors, as CI does" OFF)
 option(PVISOR_FUZZ "Also build the fuzzer, with libFuzzer. Needs Clang and PVISOR_SANITIZE" OFF)
 
 include(cmake/Toolchain.cmake)

@@ -1,9 +1,14 @@
-set(Boost_USE_STATIC_LIBS ON)  # Each shared library adds to the start of every run.
-find_package(Boost 1.81 REQUIRED COMPONENTS url)
-find_package(OpenSSL 3 REQUIRED)
-set(ZLIB_USE_STATIC_LIBS ON)
+# Each shared library adds to the start of every run, so these two are static where the system has them so.
+find_library(BOOST_URL_ARCHIVE libboost_url.a)
+if(BOOST_URL_ARCHIVE)
+  set(Boost_USE_STATIC_LIBS ON)
+endif()
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url)
+find_library(ZLIB_LIBRARY NAMES libz.a z)
 find_package(ZLIB REQUIRED)
-find_package(fmt REQUIRED)
+
+find_package(OpenSSL 3 REQUIRED)
+find_package(fmt 9.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
@@ -21,9 +26,10 @@ target_compile_definitions(toml_headers INTERFACE TOML_ENABLE_FORMATTERS=0 TOML_
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cares REQUIRED IMPORTED_TARGET libcares)
+# What newer versions offer in place of the calls that they deprecate is not in Debian 12.
+target_compile_definitions(PkgConfig::cares INTERFACE CARES_NO_DEPRECATED)
 pkg_check_modules(git2 REQUIRED IMPORTED_TARGET libgit2)
 pkg_check_modules(idn2 REQUIRED IMPORTED_TARGET libidn2)
-pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(psl REQUIRED IMPORTED_TARGET libpsl)

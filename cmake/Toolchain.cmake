@@ -3,9 +3,10 @@
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # There are none, and scanning switches unity builds off.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_C_FLAGS_RELEASE "-O2 -D_FORTIFY_SOURCE=2")
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -D_FORTIFY_SOURCE=2")
+set(CMAKE_C_FLAGS_RELEASE "-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")
 set(CMAKE_CXX_FLAGS_DEBUG "-Og -g1")
 
 # The build tree has the layout of an installed one, so the programs find each other in both.
@@ -35,5 +36,5 @@ target_compile_definitions(pvisor_options INTERFACE _GLIBCXX_ASSERTIONS PVISOR_V
 # Designated initializers leave members at their defaults on purpose. GCC 12 reports overlapping
 # copies inside std::string that cannot happen, and takes the files of a unity build for headers.
 target_compile_options(pvisor_options INTERFACE
-  -Wall -Wextra -Wconversion -Werror -Wno-missing-field-initializers
+  -Wall -Wextra -Wconversion $<$<BOOL:${PVISOR_WERROR}>:-Werror> -Wno-missing-field-initializers
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-subobject-linkage>)

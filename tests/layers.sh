@@ -20,8 +20,8 @@ while read -r folder uses; do
     [[ $used != */* || ${used%/*} == "${folder%/*}" ]] || complain "$folder may not use $used, which is another process's"
     below[$folder]+=${below[$used]?"$folder names $used, which is not above it in the file"}
   done
-  places=("src/$folder")
-  [[ ! -d include/pvisor/$folder ]] || places+=("include/pvisor/$folder")
+  places=()
+  for place in {src,include/pvisor}/"$folder"; do [[ ! -d $place ]] || places+=("$place"); done
   while IFS=: read -r file header; do
     header=${header#*pvisor/}
     [[ ${below[$folder]} == *" ${header%/*} "* ]] || complain "$file may not include $header"
@@ -41,4 +41,5 @@ only_in '#include "\.\./' none
 only_in '<lwip/' src/engine/stack/tcp.cpp
 only_in '::detail|/detail/' src/event/watch.cpp src/base/compiled_fmt.cpp
 only_in '_u\._ext' src/launcher/host/resolv_conf.cpp
+only_in '__x86_64__|__aarch64__|__builtin_ia32' include/pvisor/processor/{processor,x86_64}.hpp
 exit $status

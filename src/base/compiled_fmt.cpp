@@ -3,7 +3,5 @@
 
 #include <fmt/format-inl.h>
 
-static_assert(FMT_VERSION >= 90100 && FMT_VERSION < 130000, "compare these lines with fmt's src/format.cc");
-
 template auto fmt::detail::thousands_sep_impl<char>(locale_ref) -> thousands_sep_result<char>;
 template auto fmt::detail::decimal_point_impl<char>(locale_ref) -> char;

@@ -6,7 +6,7 @@
 #include <cwctype>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace pvisor {
 namespace {

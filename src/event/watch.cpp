@@ -5,7 +5,6 @@
 #include <boost/asio/detail/reactor.hpp>
 #include <boost/asio/detail/reactor_op.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/version.hpp>
 
 #include "pvisor/event/reactor.hpp"
 
@@ -13,10 +12,9 @@ namespace pvisor {
 
 namespace asio = boost::asio;
 
-static_assert(BOOST_VERSION / 100 == 1081, "compare Watch::State with Asio's epoll_reactor");
-
 /// This goes to Asio's reactor itself, as Asio's sockets do. Its public `async_wait` tells epoll of the
-/// descriptor anew for every wait, which is a tenth of the engine's work on small requests.
+/// descriptor anew for every wait, which is a tenth of the engine's work on small requests. The calls used
+/// here are the same from Boost 1.81 to 1.91, and `./dev systems` tests them against the newest.
 struct Watch::State : std::enable_shared_from_this<State> {
   using Source = asio::detail::reactor;
 

@@ -27,6 +27,7 @@ SeccompProgram::SeccompProgram(std::uint32_t default_action)
 }
 
 void SeccompProgram::add(std::uint32_t action, int call, std::initializer_list<scmp_arg_cmp> conditions) {
+  if (call < 0) return;
   check_library(seccomp_rule_add_array(context_.get(), action, call, static_cast<unsigned>(conditions.size()),
                                        conditions.begin()));
 }

@@ -43,10 +43,10 @@ int execute(const Strings& command, const Strings& environment) {
   return missing ? exit_code::not_found : exit_code::cannot_execute;
 }
 
-Output output_of(const Strings& command, const Strings& environment) {
+Output output_of(const Strings& command, const Strings& environment, int input) {
   auto [ours, theirs] = make_pipe();
   const pid_t child = spawn([&, pipe = theirs.get()] {
-    silence(STDIN_FILENO);
+    if (dup2(input, STDIN_FILENO) < 0) silence(STDIN_FILENO);
     dup2(pipe, STDOUT_FILENO);
     dup2(pipe, STDERR_FILENO);
     close_descriptors_except({});

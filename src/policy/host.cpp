@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace pvisor::policy {
 namespace {

@@ -1,6 +1,6 @@
 #include "pvisor/policy/judge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace pvisor::policy {
 namespace {

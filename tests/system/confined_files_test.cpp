@@ -99,7 +99,7 @@ TEST_F(SystemTest, TheBrokerRefusesEveryKindOfChangeOutsideTheProject) {
   EXPECT_EQ(out("pvisor run --files open change_every_way.py ~/.bashrc"), all);
 }
 
-TEST_F(SystemTest, HoldsAndRefusesWritesOnLinuxSixOne) {
+TEST_F(SystemTest, HoldsAndRefusesWritesOnTheGuestsKernel) {
   const Results shown = results_as_root("PREFIX=$(user_prefix) pvisor run --quiet --vm use_files_in_a_vm.sh");
   EXPECT_EQ(shown["secrets"], "");
   EXPECT_EQ(shown["held"], "a\n");

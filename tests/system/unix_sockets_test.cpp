@@ -53,10 +53,10 @@ TEST_P(HostDrivers, AnAllowedSocketsPathOpensNoOtherSocket) {
   EXPECT_EQ(shown["heard by the other"], "");
 }
 
-TEST_F(SystemTest, CarriesTcpAndRefusesUnixSocketsOnLinuxSixOne) {
+TEST_F(SystemTest, CarriesTcpAndRefusesUnixSocketsOnTheGuestsKernel) {
   const Results shown = results_as_root(R"(chmod -R a+rwX .
     PREFIX=$(user_prefix) pvisor run --quiet --allow a.test --vm run_host_drivers_in_a_vm.sh)");
-  EXPECT_THAT(shown["kernel"], StartsWith("6.1"));
+  EXPECT_EQ(shown["kernel"], out("ls $WORLD/prefix/lib/pvisor/kernel/lib/modules"));
   for (const std::string driver : {"netns", "seccomp"}) {
     SCOPED_TRACE(driver);
     EXPECT_EQ(shown[driver + " host socket"], "EACCES\n");

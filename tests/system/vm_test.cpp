@@ -8,7 +8,7 @@ TEST_F(SystemTest, VmSeesTheHostsRootReadOnlyAndNoneOfOurState) {
   const Results shown(outcome);
   EXPECT_THAT(shown["writing to /etc"], HasLines(1, HasSubstr("Read-only")));
   EXPECT_EQ(shown["records and /run"], "");
-  EXPECT_THAT(shown["kernel"], StartsWith("6.1"));
+  EXPECT_EQ(shown["kernel"], out("ls $WORLD/prefix/lib/pvisor/kernel/lib/modules"));
   EXPECT_EQ(shown["working folder"], "made\n");
   EXPECT_EQ(shown["writable folder"], "too\n");
   EXPECT_EQ(shown["other folder"], "");
@@ -41,7 +41,7 @@ TEST_F(SystemTest, VmThatIsKilledFailsTheRunAndSaysWhy) {
 TEST_F(SystemTest, VmNamesThePackageThatIsMissing) {
   const Outcome outcome = sh("PATH=$WORLD/prefix/bin pvisor run --vm true");
   EXPECT_EQ(outcome.code, 125);
-  EXPECT_THAT(outcome.err, HasSubstr("qemu-system-x86"));
+  EXPECT_THAT(outcome.err, HasSubstr("install the package qemu-system-"));
 }
 
 TEST_F(SystemTest, LosesNothingWhileTheVmmIsStopped) {

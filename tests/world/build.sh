@@ -21,8 +21,7 @@ for program in ${PROGRAMS:+bin/pvisor bin/pvisord lib/pvisor/sandbox-init}; do c
 cp -r "$SOURCE/tests/world" kit
 cp -r "$SOURCE/tests/bench" "$SOURCE/tests/suites" "$SOURCE/config/examples" "$SOURCE/docs" kit/
 cp -L "$BUILD"/probes/* kit/probes/
-find "$SOURCE/build/deps/kernel" -regextype egrep -regex '.*/(tun|loop|ext4|jbd2|mbcache|crc16|crc32c_generic)\.ko' -exec cp {} kit/ \;
-for part in models tools uv clients runtimes; do
+for part in kernel models tools uv clients runtimes; do
   mkdir $part
   [[ ! -d $SOURCE/build/deps/$part ]] || mount --bind "$SOURCE/build/deps/$part" $part
 done

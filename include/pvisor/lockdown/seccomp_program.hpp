@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <seccomp.h>
 
+#include <cstdint>
 #include <initializer_list>
 #include <memory>
 #include <vector>
@@ -39,6 +40,7 @@ class SeccompProgram {
  public:
   explicit SeccompProgram(std::uint32_t default_action);
 
+  /// SCMP_SYS gives a negative number for a call that this processor lacks, which needs no rule.
   void add(std::uint32_t action, int call, std::initializer_list<scmp_arg_cmp> conditions = {});
   SeccompFilter compile() const;
 

@@ -32,8 +32,8 @@ struct Output {
   int exit_code = 0;
   std::string text;  ///< Standard output and error together.
 };
-/// Runs a command to its end, with no input.
-Output output_of(const Strings& command, const Strings& environment);
+/// Runs a command to its end, with no input unless a descriptor is given.
+Output output_of(const Strings& command, const Strings& environment, int input = -1);
 
 /// For an environment held as NAME=value.
 void set_variable(Strings& environment, std::string_view name, std::string_view value);

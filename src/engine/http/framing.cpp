@@ -1,7 +1,7 @@
 #include "pvisor/engine/http/framing.hpp"
 
 #include <boost/beast/http/status.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "pvisor/url_path/query.hpp"
 

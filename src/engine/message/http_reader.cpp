@@ -5,7 +5,8 @@
 #include <boost/beast/core/string.hpp>
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/error.hpp>
-#include <fmt/core.h>
+#include <boost/version.hpp>
+#include <fmt/format.h>
 
 #include "pvisor/base/limits.hpp"
 #include "pvisor/base/text.hpp"
@@ -60,6 +61,10 @@ class Parser : public http::basic_parser<IsRequest> {
     if (extensions.find_first_of("\r\n") != Text::npos) error = http::error::bad_chunk_extension;
   }
   void on_finish_impl(Error& /*error*/) override {}
+#if BOOST_VERSION >= 109000
+  void on_trailer_field_impl(http::field /*known*/, Text /*name*/, Text /*value*/,
+                             Error& /*error*/) override {}
+#endif
 
   HttpHead& head_;
   HttpReader::Handler& handler_;

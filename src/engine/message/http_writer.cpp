@@ -1,7 +1,7 @@
 #include "pvisor/engine/message/http_writer.hpp"
 
 #include <boost/beast/http/rfc7230.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "pvisor/base/text.hpp"
 

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "pvisor/processor/processor.hpp"
+
 namespace pvisor::engine {
 namespace {
 
@@ -13,7 +15,7 @@ std::uint16_t fold(std::uint64_t sum) {
 
 /// Sums in the machine's byte order, which only swaps the result. The compiler turns `Lanes` into whatever
 /// vector registers the target has. Each lane adds its 32-bit halves apart, so no carry is lost.
-__attribute__((target_clones("avx2", "default"))) std::uint16_t native_sum(Bytes data) {
+PVISOR_FOR_EACH_VECTOR_SIZE std::uint16_t native_sum(Bytes data) {
   using Lanes = std::uint64_t __attribute__((vector_size(32)));
   Lanes low{};
   Lanes high{};

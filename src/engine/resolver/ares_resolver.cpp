@@ -65,9 +65,13 @@ class AresResolver : public Resolver {
     options.socket_receive_buffer_size = 1 << 20;
     options.sock_state_cb = on_socket_state;
     options.sock_state_cb_data = this;
-    const int given = ARES_OPT_FLAGS | ARES_OPT_EDNSPSZ | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
-                      ARES_OPT_LOOKUPS | ARES_OPT_RESOLVCONF | ARES_OPT_SOCK_RCVBUF | ARES_OPT_SOCK_STATE_CB |
-                      ARES_OPT_NOROTATE;
+    int given = ARES_OPT_FLAGS | ARES_OPT_EDNSPSZ | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS |
+                ARES_OPT_RESOLVCONF | ARES_OPT_SOCK_RCVBUF | ARES_OPT_SOCK_STATE_CB | ARES_OPT_NOROTATE;
+#ifdef ARES_OPT_QUERY_CACHE
+    // Its cache would keep a missing name for an hour. The caching resolver above this one has the limits.
+    options.qcache_max_ttl = 0;
+    given |= ARES_OPT_QUERY_CACHE;
+#endif
     const int status = ares_init_options(&channel_, &options, given);
     if (status != ARES_SUCCESS) return status;
     const int set = set_servers();

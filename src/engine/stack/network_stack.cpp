@@ -1,6 +1,6 @@
 #include "pvisor/engine/stack/network_stack.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "pvisor/engine/dispatch/datagram_session.hpp"
 #include "tcp_flows.hpp"

@@ -1,5 +1,7 @@
 #include "pvisor/launcher/doctor/doctor.hpp"
 
+#include <unistd.h>
+
 #include "pvisor/base/error.hpp"
 #include "pvisor/launcher/executor/executor.hpp"
 #include "pvisor/launcher/executor/podman.hpp"

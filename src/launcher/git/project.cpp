@@ -26,7 +26,7 @@ void follow_git_file(Project& project) {
   }
   if (project.common_folder && !(tree::stamp_of(*project.common_folder / "HEAD") &&
                                  tree::stamp_of(*project.common_folder / "objects")))
-    project.git_folder = project.common_folder = std::nullopt;
+    project = {project.root};
 }
 
 void add_named_paths(const Path& file, const Path& work_tree, unsigned depth, std::vector<Path>& paths) {

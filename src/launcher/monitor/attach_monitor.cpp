@@ -1,4 +1,5 @@
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "pvisor/launcher/monitor/monitor.hpp"
 #include "pvisor/os/sockets.hpp"

@@ -1,6 +1,6 @@
 #include "pvisor/launcher/plan/environment.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "pvisor/launcher/host/host_network.hpp"
 #include "pvisor/os/places.hpp"

@@ -3,7 +3,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "pvisor/os/places.hpp"
 #include "pvisor/policy/judge.hpp"

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "decompress.hpp"
 #include "pvisor/base/error.hpp"
 
 namespace pvisor::launcher {
@@ -35,11 +36,8 @@ std::string build_initramfs(const Kernel& kernel, const Path& init) {
   archive.add("modules", S_IFDIR | 0755);
   int place = 0;
   for (const Path& module : kernel.modules) {
-    const bool packed = module.extension() == ".xz";
-    const std::string content = read_file(module);
-    archive.add(
-        fmt::format("modules/{:02}-{}", place++, (packed ? module.stem() : module.filename()).native()),
-        S_IFREG | 0644, packed ? decompress_xz(content) : content);
+    archive.add(fmt::format("modules/{:02}-{}", place++, module.stem().native()), S_IFREG | 0644,
+                decompress(read_file(module)));
   }
   return archive.finish();
 }

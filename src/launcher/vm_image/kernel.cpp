@@ -1,15 +1,16 @@
 #include "kernel.hpp"
 
 #include <fcntl.h>
-#include <lzma.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <map>
 
+#include "decompress.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/base/text.hpp"
 #include "pvisor/os/places.hpp"
+#include "pvisor/processor/processor.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -20,21 +21,41 @@ using namespace std::string_view_literals;
 constexpr auto needed_modules =
     spellings("virtio_mmio", "virtio_console", "virtio_net", "9pnet_virtio", "9p", "overlay");
 
-/// A little-endian field of the x86 boot header.
-std::size_t field(std::string_view image, std::size_t at, std::size_t size) {
-  std::size_t value = 0;
-  image.substr(std::min(at, image.size())).copy(reinterpret_cast<char*>(&value), size);
-  return value;
+std::optional<Path> modules_folder_of(const Path& image, const std::string& version) {
+  for (const Path& root : {image.parent_path().parent_path(), Path("/")}) {
+    const Path folder = root / "lib/modules" / version;
+    if (!version.empty() && fs::exists(folder)) return folder;
+  }
+  return std::nullopt;
 }
 
-std::string version_of(const Path& image) {
-  const Fd file(check(open(image.c_str(), O_RDONLY | O_CLOEXEC), "open the kernel {}", image.native()));
-  std::string start(0x10200, '\0');
-  check(read(file.get(), start.data(), start.size()), "read the kernel {}", image.native());
-  if (start.substr(0x202, 4) != "HdrS")
-    throw failure("{} is not a Linux kernel for x86", image.native()).with_remedy("name a vmlinuz file");
-  const std::string_view text = std::string_view(start).substr(0x200 + field(start, 0x20e, 2));
+std::string first_word(std::string_view text) {
   return std::string(text.substr(0, text.find_first_of(" /\0"sv)));
+}
+
+/// From its header, or else from where its package put it, or else, slowly, from the kernel's own banner.
+std::string version_of(const Path& image) {
+  const Fd file(open(image.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && errno == EACCES)  // As on Ubuntu.
+    throw failure("only root can read the kernel {}", image.native())
+        .with_remedy("run `sudo chmod a+r {}`", shell_quote(image.native()));
+  std::string start(0x10200, '\0');
+  check(file ? read(file.get(), start.data(), start.size()) : -1, "read the kernel {}", image.native());
+  const auto text = processor::kernel_header_text(start);
+  if (!text)
+    throw failure("{} is not a Linux kernel for {}", image.native(), processor::name)
+        .with_remedy("name a vmlinuz file");
+  if (!text->empty()) return first_word(*text);
+
+  const std::string name = image.filename();
+  for (const std::string& version :
+       {name.substr(name.find('-') + 1), image.parent_path().filename().native()}) {
+    if (modules_folder_of(image, version)) return version;
+  }
+  constexpr auto banner = "Linux version "sv;
+  const std::string plain = decompress(processor::kernel_payload(read_file(image)));
+  const std::size_t at = plain.find(banner);
+  return at == std::string::npos ? "" : first_word(std::string_view(plain).substr(at + banner.size()));
 }
 
 std::string_view module_name(std::string_view path) {
@@ -64,21 +85,32 @@ void find_modules(Kernel& kernel) {
   for (const std::string_view name : needed_modules) {
     if (!add(name))
       throw failure("the kernel in {} lacks the driver {}", folder.native(), name)
-          .with_remedy("install the package linux-image-amd64, and not the cloud one");
+          .with_remedy("install a kernel for general use, such as Debian's {}", processor::kernel_package);
   }
   kernel.has_virtiofs = add("virtiofs");
 }
 
 Kernel examine(const Path& image) {
-  Kernel kernel{fs::canonical(image), version_of(image)};
-  for (const Path& root : {kernel.image.parent_path().parent_path(), Path("/")}) {
-    const Path folder = root / "lib/modules" / kernel.version;
-    if (!fs::exists(folder)) continue;
-    kernel.modules_folder = folder;
-    find_modules(kernel);
-    break;
+  Kernel kernel{fs::canonical(image)};
+  kernel.version = version_of(kernel.image);
+  // Without a folder of modules, its drivers must be built in.
+  kernel.modules_folder = modules_folder_of(kernel.image, kernel.version).value_or("");
+  if (!kernel.modules_folder.empty()) find_modules(kernel);
+  return kernel;
+}
+
+/// Newest first. Fedora and Arch keep each with its modules, and the others in /boot.
+Strings images_in(const Path& folder) {
+  Strings images;
+  std::error_code none;
+  for (const auto& entry : fs::directory_iterator(folder, none)) {
+    if (entry.path().filename().native().starts_with("vmlinuz-")) images.push_back(entry.path());
+    if (fs::exists(entry.path() / "vmlinuz", none)) images.push_back(entry.path() / "vmlinuz");
   }
-  return kernel;  // Without a folder of modules, its drivers must be built in.
+  std::ranges::sort(images, [](const std::string& a, const std::string& b) {
+    return strverscmp(a.c_str(), b.c_str()) > 0;
+  });
+  return images;
 }
 
 }  // namespace
@@ -90,57 +122,28 @@ Kernel find_kernel(const std::optional<Path>& named) {
           .with_remedy("name a readable vmlinuz file");
     return examine(*named);
   }
-  std::string problem = "a VM needs a kernel; install the package linux-image-amd64, or pass --kernel FILE";
-  for (const Path& folder : {places::installed("lib/pvisor/kernel/boot"), Path("/boot")}) {
-    Strings images;
-    std::error_code none;
-    for (const auto& entry : fs::directory_iterator(folder, none)) {
-      if (entry.path().filename().native().starts_with("vmlinuz-")) images.push_back(entry.path());
-    }
-    std::ranges::sort(images, [](const std::string& a, const std::string& b) {
-      return strverscmp(a.c_str(), b.c_str()) > 0;
-    });
-    for (const std::string& image : images) {
+  std::optional<Error> problem;
+  for (const Path& folder :
+       {places::installed("lib/pvisor/kernel/boot"), Path("/lib/modules"), Path("/boot")}) {
+    for (const std::string& image : images_in(folder)) {
       try {
         return examine(image);
       } catch (const Error& error) {
-        problem = fmt::format("{}, or pass --kernel FILE", error.what());
+        if (!problem)
+          problem = error.with_remedy("{}{}pass --kernel FILE", error.remedy(),
+                                      error.remedy().empty() ? "" : ", or ");
       }
     }
   }
-  throw Error(problem);
-}
-
-std::string decompress_xz(std::string_view packed) {
-  lzma_stream stream = LZMA_STREAM_INIT;
-  lzma_ret state = lzma_stream_decoder(&stream, UINT64_MAX, 0);
-  stream.next_in = reinterpret_cast<const std::uint8_t*>(packed.data());
-  stream.avail_in = packed.size();
-  std::string plain;
-  while (state == LZMA_OK) {
-    plain.resize(stream.total_out + (std::size_t{1} << 20));
-    stream.next_out = reinterpret_cast<std::uint8_t*>(plain.data()) + stream.total_out;
-    stream.avail_out = plain.size() - stream.total_out;
-    state = lzma_code(&stream, LZMA_FINISH);
-  }
-  plain.resize(stream.total_out);
-  lzma_end(&stream);
-  if (state != LZMA_STREAM_END)
-    throw failure("the kernel or one of its modules is damaged").with_remedy("install its package again");
-  return plain;
+  throw problem.value_or(
+      failure("a VM needs a kernel")
+          .with_remedy("install the package {}, or pass --kernel FILE", processor::kernel_package));
 }
 
 std::string bootable_image(const Kernel& kernel) {
   std::string image = read_file(kernel.image);
-  const std::size_t payload = (field(image, 0x1f1, 1) + 1) * 512 + field(image, 0x248, 4);
-  const std::string_view packed =
-      std::string_view(image).substr(std::min(payload, image.size()), field(image, 0x24c, 4));
-  if (!packed.starts_with("\xfd"
-                          "7zXZ"))
-    return image;
-  std::string plain = decompress_xz(packed);
-  constexpr auto pvh_entry_note = "\x12\0\0\0Xen\0"sv;
-  return plain.find(pvh_entry_note) != std::string::npos ? plain : image;
+  std::string plain = decompress(processor::kernel_payload(image));
+  return processor::boots_directly(plain) ? plain : image;
 }
 
 }  // namespace pvisor::launcher

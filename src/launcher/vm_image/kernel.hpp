@@ -17,6 +17,5 @@ struct Kernel {
 Kernel find_kernel(const std::optional<Path>& named);
 /// The image uncompressed, if it can boot that way. Under emulation, that saves half of the start.
 std::string bootable_image(const Kernel& kernel);
-std::string decompress_xz(std::string_view packed);
 
 }  // namespace pvisor::launcher

@@ -1,7 +1,6 @@
 #include "pvisor/launcher/vm_image/vm_host.hpp"
 
 #include <fcntl.h>
-#include <lzma.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -9,9 +8,9 @@
 
 #include "initramfs.hpp"
 #include "kernel.hpp"
-#include "pvisor/base/bytes.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/places.hpp"
+#include "pvisor/processor/processor.hpp"
 
 namespace pvisor::launcher {
 namespace {
@@ -23,20 +22,20 @@ std::string fingerprint(const Path& file) {
                      fs::last_write_time(file).time_since_epoch().count());
 }
 
-Path sum_file(const Path& cached) { return cached.native() + ".crc64"; }
+Path sum_file(const Path& cached) { return cached.native() + ".sum"; }
 
-std::string checksum(Bytes content) {
-  return fmt::format("{:016x}", lzma_crc64(content.data(), content.size(), 0));
+std::string checksum(std::string_view content) {
+  return fmt::format("{:016x}", std::hash<std::string_view>()(content));
 }
 
 bool is_whole(const Fd& file, const Path& path) {
-  return checksum(as_bytes(read_file(path_of(file)))) == read_file_if_any(sum_file(path));
+  return checksum(read_file(path_of(file))) == read_file_if_any(sum_file(path));
 }
 
 /// Opens what was made from `sources`, making it first if need be. It then takes the place of the last of its
 /// kind.
 Fd cached(const std::string& kind, const std::string& sources, const std::function<std::string()>& make) {
-  const Path path = places::cache() / fmt::format("{}-{:016x}", kind, std::hash<std::string>()(sources));
+  const Path path = places::cache() / fmt::format("{}-{}", kind, checksum(sources));
   if (Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC)); file && is_whole(file, path)) return file;
   make_private_directories(places::cache());
   std::error_code in_use;
@@ -47,16 +46,13 @@ Fd cached(const std::string& kind, const std::string& sources, const std::functi
   }
   const std::string content = make();
   replace_file(path, content);
-  replace_file(sum_file(path), checksum(as_bytes(content)));
+  replace_file(sum_file(path), checksum(content));
   return Fd(check(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open {}", path.native()));
 }
 
-/// On some nested hosts the device opens and no guest ever runs. There the processor shows neither flag.
 bool kvm_works() {
-  if (!Fd(open("/dev/kvm", O_RDWR | O_CLOEXEC))) return false;
-  const std::string processors = read_file_if_any("/proc/cpuinfo");
-  const auto words = split(processors, " \n");
-  return contains(words, "vmx") || contains(words, "svm");
+  return Fd(open("/dev/kvm", O_RDWR | O_CLOEXEC)) &&
+         processor::runs_guests(read_file_if_any("/proc/cpuinfo"));
 }
 
 std::optional<Path> find_virtiofsd() {
@@ -69,8 +65,8 @@ std::optional<Path> find_virtiofsd() {
 }  // namespace
 
 VmHost find_vm_host(const std::optional<Path>& kernel_image) {
-  const auto qemu = places::program("qemu-system-x86_64");
-  if (!qemu) throw failure("a VM needs QEMU").with_remedy("install the package qemu-system-x86");
+  const auto qemu = places::program(processor::qemu);
+  if (!qemu) throw failure("a VM needs QEMU").with_remedy("install the package {}", processor::qemu_package);
   const Path init = places::installed("lib/pvisor/guest-init");
   if (access(init.c_str(), R_OK) < 0)
     throw failure("{} is missing", init.native()).with_remedy("install pvisor again");

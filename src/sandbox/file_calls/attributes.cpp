@@ -1,6 +1,7 @@
 #include "pvisor/sandbox/file_calls/attributes.hpp"
 
 #include <linux/limits.h>
+#include <seccomp.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
@@ -54,7 +55,7 @@ Fd file_named_by(const SystemCall& call, Form form) {
   if (form == Form::descriptor || (has_folder && call.argument(1) == 0))
     return call.find("", call.integer(0));
   int flags = form == Form::link ? AT_SYMLINK_NOFOLLOW : 0;
-  if (form == Form::at_with_flags) flags = call.integer(call.number() == SYS_fchownat ? 4 : 3);
+  if (form == Form::at_with_flags) flags = call.integer(call.number() == SCMP_SYS(fchownat) ? 4 : 3);
   const auto path = call.read_string(has_folder ? 1 : 0);
   errno = path ? ENOENT : EFAULT;
   if (!path || (path->empty() && (flags & AT_EMPTY_PATH) == 0)) return {};
@@ -74,24 +75,24 @@ bool may_change(const Fd& file, const control::FilePlan& plan) {
 
 std::span<const AttributeCall> attribute_calls() {
   static constexpr auto calls = std::to_array<AttributeCall>({
-      {SYS_chmod, Form::path, set_mode},
-      {SYS_fchmod, Form::descriptor, set_mode},
-      {SYS_fchmodat, Form::at, set_mode},
-      {SYS_chown, Form::path, set_owner},
-      {SYS_lchown, Form::link, set_owner},
-      {SYS_fchown, Form::descriptor, set_owner},
-      {SYS_fchownat, Form::at_with_flags, set_owner},
-      {SYS_truncate, Form::path, set_length},
-      {SYS_utime, Form::path, set_times<utimbuf, 1, utime>},
-      {SYS_utimes, Form::path, set_times<timeval, 2, utimes>},
-      {SYS_futimesat, Form::at, set_times<timeval, 2, utimes>},
-      {SYS_utimensat, Form::at_with_flags, set_times<timespec, 2, utimens>},
-      {SYS_setxattr, Form::path, change_extended<false>},
-      {SYS_lsetxattr, Form::link, change_extended<false>},
-      {SYS_fsetxattr, Form::descriptor, change_extended<false>},
-      {SYS_removexattr, Form::path, change_extended<true>},
-      {SYS_lremovexattr, Form::link, change_extended<true>},
-      {SYS_fremovexattr, Form::descriptor, change_extended<true>},
+      {SCMP_SYS(chmod), Form::path, set_mode},
+      {SCMP_SYS(fchmod), Form::descriptor, set_mode},
+      {SCMP_SYS(fchmodat), Form::at, set_mode},
+      {SCMP_SYS(chown), Form::path, set_owner},
+      {SCMP_SYS(lchown), Form::link, set_owner},
+      {SCMP_SYS(fchown), Form::descriptor, set_owner},
+      {SCMP_SYS(fchownat), Form::at_with_flags, set_owner},
+      {SCMP_SYS(truncate), Form::path, set_length},
+      {SCMP_SYS(utime), Form::path, set_times<utimbuf, 1, utime>},
+      {SCMP_SYS(utimes), Form::path, set_times<timeval, 2, utimes>},
+      {SCMP_SYS(futimesat), Form::at, set_times<timeval, 2, utimes>},
+      {SCMP_SYS(utimensat), Form::at_with_flags, set_times<timespec, 2, utimens>},
+      {SCMP_SYS(setxattr), Form::path, change_extended<false>},
+      {SCMP_SYS(lsetxattr), Form::link, change_extended<false>},
+      {SCMP_SYS(fsetxattr), Form::descriptor, change_extended<false>},
+      {SCMP_SYS(removexattr), Form::path, change_extended<true>},
+      {SCMP_SYS(lremovexattr), Form::link, change_extended<true>},
+      {SCMP_SYS(fremovexattr), Form::descriptor, change_extended<true>},
   });
   return calls;
 }

@@ -61,9 +61,9 @@ void copy_up_if_folder(const SystemCall& call, int start, const std::string& pat
 bool Renames::take(const SystemCall& call) {
   const int number = call.number();
   const bool is_rename = contains(rename_calls, number);
-  if (!is_rename && number != SYS_unlink && number != SYS_unlinkat) return false;
-  const bool has_folders = number != SYS_rename && number != SYS_unlink;
-  const bool exchanges = number == SYS_renameat2 && (call.integer(4) & RENAME_EXCHANGE) != 0;
+  if (!is_rename && number != SCMP_SYS(unlink) && number != SCMP_SYS(unlinkat)) return false;
+  const bool has_folders = number != SCMP_SYS(rename) && number != SCMP_SYS(unlink);
+  const bool exchanges = number == SCMP_SYS(renameat2) && (call.integer(4) & RENAME_EXCHANGE) != 0;
   for (std::size_t i = 0; i < (is_rename ? 2 : 1); ++i) {
     if (i == 1 && !exchanges && covered_.empty()) break;
     const Operand operand{has_folders ? call.integer(2 * i) : AT_FDCWD,

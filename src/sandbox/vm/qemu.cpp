@@ -3,32 +3,19 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "pvisor/base/clock.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/process.hpp"
+#include "pvisor/processor/processor.hpp"
 #include "pvisor/sandbox/vm_init/protocol.hpp"
 #include "virtiofsd.hpp"
 
 namespace pvisor::sandbox {
 namespace {
 
-/// An emulated guest reads the host's cycle counter, and may hang trying to time it against an emulated
-/// clock.
-std::uint64_t cycles_per_millisecond() {
-  const auto sample = [] { return std::pair(Clock::now(), __builtin_ia32_rdtsc()); };
-  const auto [start, first] = sample();
-  usleep(20'000);
-  const auto [end, last] = sample();
-  return (last - first) * 1'000'000 / static_cast<std::uint64_t>((end - start).count());
-}
-
 std::string kernel_options(const control::VmSpec& vm) {
   // The workload is all that is in the guest, so its kernel has nobody to protect from side channels.
-  const std::string options =
-      "console=ttyS0 loglevel=1 panic=-1 reboot=t mitigations=off random.trust_cpu=on cryptomgr.notests";
-  return vm.has_kvm ? options
-                    : fmt::format("{} no_timer_check tsc=reliable tsc_early_khz={}", options,
-                                  cycles_per_millisecond());
+  return processor::kernel_options(vm.has_kvm) +
+         " loglevel=1 panic=-1 mitigations=off random.trust_cpu=on cryptomgr.notests";
 }
 
 Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors, const ConsoleLinks& console,
@@ -39,9 +26,9 @@ Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors
   };
   add("-display", "none");
   add("-serial", "stdio");
-  add("-machine", fmt::format("microvm,acpi=on,rtc=on{}", virtiofsd ? ",memory-backend=memory" : ""));
+  add("-machine", fmt::format("{}{}", processor::machine, virtiofsd ? ",memory-backend=memory" : ""));
   add("-accel", vm.has_kvm ? "kvm" : "tcg");
-  add("-cpu", vm.has_kvm ? "host" : "max");
+  add("-cpu", vm.has_kvm ? "host" : processor::emulated_model);
   add("-m", std::to_string(vm.memory_mib));
   add("-smp", std::to_string(vm.cpus));
   add("-global", "virtio-mmio.force-legacy=false");

@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <linux/module.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -30,8 +29,8 @@ void load_modules() {
   for (const auto& entry : fs::directory_iterator("/modules")) modules.insert(entry.path());
   for (const Path& module : modules) {
     const Fd file(open(module.c_str(), O_RDONLY | O_CLOEXEC));
-    const int flags = module.extension() == ".ko" ? 0 : MODULE_INIT_COMPRESSED_FILE;
-    if (syscall(SYS_finit_module, file.get(), "", flags) < 0 && errno != EEXIST)
+
+    if (syscall(SYS_finit_module, file.get(), "", 0) < 0 && errno != EEXIST)
       check(-1, "load {}", module.native());
   }
 }

@@ -2,10 +2,7 @@
 # shellcheck shell=sh
 # The init of a small guest: takes a lease, fetches from a.test and from the canary, and powers off.
 busybox mount -t proc proc /proc
-for module in virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci \
-  failover net_failover virtio_net; do
-  insmod /$module.ko
-done
+for module in /modules/*; do insmod "$module"; done
 ifconfig eth0 up
 udhcpc -q -O mtu -s /lease
 wget -qO- a.test/hello

@@ -1,6 +1,6 @@
 #!/bin/sh
 # As root in a VM: runs pvisor under each host driver, on the guest's kernel. $PREFIX makes a command the user's.
-insmod "$WORLD/kit/tun.ko"
+modprobe -d "$WORLD/kernel" tun
 chmod 666 /dev/net/tun
 echo @@ kernel
 uname -r

@@ -1,6 +1,6 @@
 #!/bin/bash
 # As root in a VM: holds and refuses writes on the guest's kernel, on ext4. $PREFIX makes a command the user's.
-for module in tun loop crc16 crc32c_generic mbcache jbd2 ext4; do insmod "$WORLD/kit/$module.ko"; done
+modprobe -d "$WORLD/kernel" -a tun loop crc32c ext4
 chmod 666 /dev/net/tun
 truncate -s 32M /tmp/disk
 mkfs.ext4 -q /tmp/disk

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <seccomp.h>
+
 #include <array>
 #include <functional>
 #include <map>
@@ -9,7 +11,7 @@
 
 namespace pvisor::sandbox {
 
-inline constexpr std::array rename_calls{SYS_rename, SYS_renameat, SYS_renameat2};
+inline constexpr std::array rename_calls{SCMP_SYS(rename), SCMP_SYS(renameat), SCMP_SYS(renameat2)};
 
 /// Clears the way for the renames and unlinks that our mounts would make fail. The kernel then makes the call
 /// itself, so nothing here grants anything.

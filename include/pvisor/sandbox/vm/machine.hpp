@@ -2,7 +2,7 @@
 
 #include "pvisor/control/sandbox_protocol.hpp"
 
-/// A QEMU microvm that runs one command under our own init. QEMU runs in the sandbox that a host run would
+/// A QEMU machine that runs one command under our own init. QEMU runs in the sandbox that a host run would
 /// have.
 namespace pvisor::sandbox {
 
