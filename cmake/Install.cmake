@@ -1,15 +1,13 @@
 # What is installed, and the packages. The programs find their files relative to themselves, so any prefix works.
 
 set(PVISOR_KERNEL_DIR ${PROJECT_SOURCE_DIR}/build/deps/kernel CACHE PATH
-    "An unpacked kernel package to install for VMs. Without one, pvisor looks in /boot")
+    "An unpacked kernel package to install for VMs. Without one, pvisor looks for the system's own")
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/pvisor ${PVISOR_PRIVATE_DIR})
 foreach(data agents files presets)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/config/${data} ${PROJECT_BINARY_DIR}/share/pvisor/${data} SYMBOLIC)
 endforeach()
-if(EXISTS ${PVISOR_KERNEL_DIR})
-  file(CREATE_LINK ${PVISOR_KERNEL_DIR} ${PVISOR_PRIVATE_DIR}/kernel SYMBOLIC)
-endif()
+file(CREATE_LINK ${PVISOR_KERNEL_DIR} ${PVISOR_PRIVATE_DIR}/kernel SYMBOLIC)
 if(PVISOR_SANITIZE)
   return()
 endif()
@@ -54,6 +52,11 @@ set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/Package.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "qemu-system-x86 (>= 1:7.2), ca-certificates")
+set(qemu_for_x86_64 qemu-system-x86)
+set(qemu_for_aarch64 qemu-system-arm)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+    "${qemu_for_${CMAKE_SYSTEM_PROCESSOR}} (>= 1:7.2), virtiofsd | qemu-system-common (<< 1:8), xz-utils, zstd, ca-certificates")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/cmake/deb/postinst ${PROJECT_SOURCE_DIR}/cmake/deb/prerm)
+set(CPACK_SYSTEM_NAME Linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS podman)
 include(CPack)
