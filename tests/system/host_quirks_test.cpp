@@ -93,7 +93,7 @@ TEST_F(SystemTest, AnUnusableHomeOrFolderIsNamedWithItsRemedy) {
 }
 
 TEST_P(HostDrivers, A32BitProgramIsToldToUseAVm) {
-  out(R"(echo '.globl _start; _start: movl $1, %eax; movl $0, %ebx; int $0x80' | as --32 -o old.o; ld -m elf_i386 old.o -o old)");
+  out("make_32_bit_program.py old");
   if (sh("./old").code != 0) GTEST_SKIP() << "this kernel runs no 32-bit programs";
   EXPECT_THAT(sh("pvisor run ./old").err, ContainsRegex("32-bit.*--vm"));
 }

@@ -32,6 +32,7 @@ TEST_P(HostDrivers, DeniesTheOtherSideDoors) {
 }
 
 TEST_P(HostDrivers, KillsAProcessThatUsesAnotherAbi) {
+  if (out("uname -m") != "x86_64\n") GTEST_SKIP() << "only on x86-64 can a 64-bit process make a 32-bit call";
   EXPECT_EQ(sh("$RUN musl-probe other-abi").code, 128 + SIGSYS);
 }
 

@@ -61,6 +61,7 @@ make_disk() {
   printf 'build=%q filter=%q\n' "$build" "$filter" >"$root/etc/guest-job"
   cp tests/systems/arm64_guest.sh "$root/sbin/guest-job"
   # Root's files, whoever owns them here.
+  # shellcheck disable=SC2016 # The inner shell expands these.
   fakeroot sh -c 'chown -R 0:0 "$0" && mkfs.ext4 -q -d "$0" "$1" 8G' "$root" "$1/disk"
 
   cp "$root/bin/busybox" "$1/initramfs/"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # debian13.sh FOLDER: in a new Debian 13 root, a new user clones this repository and follows the README. Then the
 # checkout is removed, and each kind of installation does the main job.
+# shellcheck disable=SC2016 # The shells in there expand these.
 set -euo pipefail
 source tools/setup.sh
 root=$1

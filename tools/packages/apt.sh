@@ -34,7 +34,8 @@ packages=(
   [systems]='mmdebstrap'
   [cross]='cpio e2fsprogs fakeroot g++-aarch64-linux-gnu kmod python3 golang-go qemu-system-arm qemu-user'
 )
-[[ $release != debian-12 ]] || packages[suites]=libpython3.11-testsuite # The list of known differences is for it.
+# shellcheck disable=SC2034
+[[ $release != debian-12 ]] || packages['suites']=libpython3.11-testsuite # The known differences are for this one.
 
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
 

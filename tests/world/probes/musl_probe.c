@@ -100,6 +100,9 @@ static int race(const char* socket_path, long count) {
 
 /* Connects to the canary through the 32-bit ABI. */
 static int other_abi(void) {
+#ifndef __x86_64__
+  return 2;
+#else
   struct sockaddr_in* low =
       mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
   *low = address_of("11.77.0.66", "80");
@@ -107,6 +110,7 @@ static int other_abi(void) {
   __asm__ volatile("int $0x80" : "=a"(result) : "a"(359), "b"(AF_INET), "c"(SOCK_STREAM), "d"(0) : "memory");
   __asm__ volatile("int $0x80" : "=a"(result) : "a"(362), "b"(result), "c"(low), "d"(sizeof *low) : "memory");
   return result != 0;
+#endif
 }
 
 int main(int count, char** arguments) {

@@ -7,7 +7,8 @@ cp /bin/busybox initramfs/bin/
 place=10
 for module in $(modprobe -d "$kernel" -S "$(ls "$kernel/lib/modules")" --show-depends -a virtio_pci virtio_net |
   awk '$1 == "insmod" && !seen[$2]++ {print $2}'); do
-  xz -dcf "$module" | zstd -dcf >initramfs/modules/$((place++))
+  place=$((place + 1))
+  xz -dcf "$module" | zstd -dcf >initramfs/modules/$place
 done
 cp "$WORLD/kit/scripts/guest_init.sh" initramfs/init
 cp "$WORLD/kit/scripts/guest_lease.sh" initramfs/lease

@@ -9,7 +9,9 @@ await test -e entries
 
 # An argument stands for what systemd says of the stream.
 start_journalled_daemon() {
+  local stream
   touch log
-  JOURNAL_STREAM=${1:-$(stat -c %d:%i log)} as_user pvisord 2>log &
+  stream=$(stat -c %d:%i log)
+  JOURNAL_STREAM=${1:-$stream} as_user pvisord 2>log &
   await grep -q ready log
 }
