@@ -36,7 +36,7 @@ make_root() {
 cross_build() {
   local musl=$root/usr/lib/aarch64-linux-musl
   mkdir -p "$build/tools"
-  sed "s, /usr/, $root/usr/,g" "$musl/musl-gcc.specs" >"$build/tools/musl.specs"
+  sed "s,/usr/,$root/usr/,g" "$musl/musl-gcc.specs" >"$build/tools/musl.specs"
   printf '#!/bin/sh\nexec aarch64-linux-gnu-gcc -specs %q "$@"\n' "$build/tools/musl.specs" >"$build/tools/musl-gcc"
   chmod +x "$build/tools/musl-gcc"
   export PATH=$build/tools:$PATH GOARCH=arm64 PKG_CONFIG_SYSROOT_DIR=$root

@@ -7,7 +7,7 @@ source tools/setup.sh
 root=$1
 
 as_root rm -rf --one-file-system "$root"
-as_root mmdebstrap --quiet --variant=apt --include=sudo,git,ca-certificates,apparmor trixie "$root"
+as_root mmdebstrap --quiet --variant=apt --include=sudo,git,ca-certificates,apparmor,mount,passwd trixie "$root"
 # Downloads must work there as they do here.
 as_root cp -L /etc/resolv.conf /etc/hosts "$root/etc/"
 as_root cp -rL /usr/local/share/ca-certificates "$root/usr/local/share/"
