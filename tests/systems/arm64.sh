@@ -83,8 +83,14 @@ mkdir -p "$deps" "$1" && fetch_lwip
 [[ -d $root ]] || (make_root "$1")
 (cross_build "$1")
 make_disk "$1"
-qemu-system-aarch64 -machine virt,gic-version=3 -cpu cortex-a72 -smp "$(nproc)" -m 6G -nic none -nographic -no-reboot \
-  -kernel "$1"/kernel/boot/vmlinuz-* -initrd "$1/initrd" -append 'quiet panic=-1 mitigations=off' \
-  -drive "if=none,id=disk,format=raw,cache=unsafe,file=$1/disk" -device virtio-blk-device,drive=disk </dev/null |
-  tee "$1/console"
-grep -q '^the guest passed' "$1/console"
+# A guest with one processor for each share of the tests. Under emulation that is much quicker than one with several.
+rm -f "$1"/console-*
+for ((shard = 0; shard < $(nproc); shard++)); do
+  qemu-system-aarch64 -machine virt -cpu cortex-a72 -m 4G -nic none -nographic -no-reboot \
+    -kernel "$1"/kernel/boot/vmlinuz-* -initrd "$1/initrd" \
+    -append "quiet panic=-1 mitigations=off norandmaps init_on_alloc=0 GTEST_TOTAL_SHARDS=$(nproc) GTEST_SHARD_INDEX=$shard" \
+    -drive "if=none,id=disk,format=raw,snapshot=on,file=$1/disk" -device virtio-blk-device,drive=disk </dev/null |
+    tee "$1/console-$shard" | sed -u "s/^/$shard: /" &
+done
+wait
+(($(cat "$1"/console-* | grep -c '^the guest passed') == $(nproc)))

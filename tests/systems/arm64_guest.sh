@@ -16,22 +16,10 @@ ip link set lo up
 ulimit -Hn 524288
 uname -srm
 
-build='' filter='' verdict=passed jobs=()
+build='' filter='' verdict=passed
 # shellcheck disable=SC1091 # arm64.sh writes it.
 source /etc/guest-job
-for ((shard = 0; shard < $(nproc); shard++)); do
-  (
-    set -o pipefail
-    export GTEST_TOTAL_SHARDS GTEST_SHARD_INDEX=$shard
-    GTEST_TOTAL_SHARDS=$(nproc) status=0
-    for program in "$build"/bin/{unit,stack,system}_tests; do
-      [[ $program != *system_tests ]] || export GTEST_FILTER=$filter
-      "$program" 2>&1 | sed -u "s/^/$shard: /" || status=1
-    done
-    exit $status
-  ) &
-  jobs+=($!)
-done
-for job in "${jobs[@]}"; do wait "$job" || verdict=failed; done
+GTEST_FILTER=$filter "$build/bin/system_tests" || verdict=failed
+for program in unit_tests stack_tests; do "$build/bin/$program" --gtest_brief=1 || verdict=failed; done
 echo "the guest $verdict"
 busybox poweroff -f
