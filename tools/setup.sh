@@ -57,3 +57,28 @@ prepare_for_vms() {
   need vm && { [[ $family != apt || -d $deps/kernel ]] || unpack_kernel "$deps/kernel"; } ||
     echo "Building without what VMs need. \`pvisor doctor\` will say what is missing." >&2
 }
+
+install_npm_packages() {
+  mkdir -p "$deps/$1"
+  cmp -s "tests/world/$1/package-lock.json" "$deps/$1/installed" && return
+  cp "tests/world/$1"/package*.json "$deps/$1/"
+  (cd "$deps/$1" && npm ci --silent --no-audit --no-fund --ignore-scripts && cp package-lock.json installed)
+}
+
+# The model makers' SDKs, with the mock that is compiled against their types, and the tools that Debian lacks.
+install_test_tools() {
+  install_npm_packages models
+  cp tests/world/models/{*.ts,tsconfig.json} "$deps/models/"
+  (cd "$deps/models" && node_modules/.bin/tsc)
+  install_npm_packages tools
+  # Without uv, its tests are skipped.
+  if command -v micromamba >/dev/null && [[ ! -d $deps/uv ]]; then micromamba create -qy -p "$deps/uv" -c conda-forge uv; fi
+}
+
+# The coding agents, a real npm registry and newer runtimes. Without them, their tests are skipped.
+install_clients() {
+  install_npm_packages clients
+  (cd "$deps/clients/node_modules/@anthropic-ai/claude-code" && node install.cjs)
+  [[ -d $deps/runtimes ]] || micromamba create -qy -p "$deps/runtimes" -c conda-forge \
+    bun deno go-nocgo httpx nodejs=22 python=3.13 requests rust
+}

@@ -35,9 +35,13 @@ TEST_P(HostDrivers, PassesCleartextHttp2) {
 }
 
 TEST_P(HostDrivers, PassesAWebSocketFrameThatLooksLikeHttp) {
-  EXPECT_EQ(out(R"($RUN --allow a.test node --no-warnings --experimental-websocket -e '
-    const socket = new WebSocket("ws://a.test:7007"); socket.onopen = () => socket.send("GET frame")
-    socket.onmessage = (event) => { console.log(event.data); process.exit() }')"),
+  EXPECT_EQ(out(R"($RUN --allow a.test /usr/bin/python3 -c 'if True:
+    import asyncio, websockets
+    async def exchange():
+        socket = await websockets.connect("ws://a.test:7007", close_timeout=0)
+        await socket.send("GET frame")
+        print(await socket.recv())
+    asyncio.run(exchange())')"),
             "GET frame\n");
 }
 

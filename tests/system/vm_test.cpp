@@ -26,6 +26,12 @@ TEST_F(SystemTest, VmBootsARootfsAndLeavesItUnchanged) {
   EXPECT_EQ(out("ls ../root"), "bin\n");
 }
 
+/// The least that a VM can do, which is all that there is time for where the host itself is emulated.
+TEST_F(SystemTest, VmFetchesOneAllowedUrl) {
+  EXPECT_EQ(out(R"(mkdir ../root; cp /bin/busybox ../root/
+    pvisor run --quiet --vm --rootfs ../root --memory 256M --allow a.test /busybox wget -qO- a.test/hello)"), "hello\n");
+}
+
 TEST_F(SystemTest, VmRunsInTheBackgroundOfATerminal) {
   EXPECT_THAT(out("terminal 'pvisor run --vm sleep 0.5 >log & wait $!; echo code $?' '?code 0'"),
               Not(HasSubstr("Stopped")));

@@ -4,13 +4,13 @@
 set -euo pipefail
 source tools/setup.sh
 root=$1/root build=$1/build
-filter=${2:-'Conformance/*/netns:Conformance/*/seccomp:SystemTest.VmBootsARootfs*'}
+filter=${2:-'Conformance/*/netns:Conformance/*/seccomp:SystemTest.VmFetchesOneAllowedUrl'}
 
 make_root() {
   # shellcheck disable=SC1091 # It is the system's.
   source /etc/os-release
   local wanted="${packages[libraries]} ${packages[git]} ${packages[demo]} ${packages[test]} ${packages[node]}
-    bash cmake coreutils dash diffutils findutils grep gzip hostname kmod libc-bin linux-image-arm64 mawk mount
+    apt bash cmake coreutils dash default-jdk-headless diffutils findutils grep gzip hostname kmod libc-bin linux-image-arm64 mawk mount
     ncurses-base perl qemu-system-arm sed tar util-linux xz-utils zstd $virtiofsd base-files base-passwd"
   # Unpacked and not configured, which would take the emulator a long time.
   as_root mmdebstrap --quiet --variant=extract --architectures=arm64 "--include=${wanted//$'\n'/}" \
@@ -18,7 +18,7 @@ make_root() {
   as_root chown -R "$EUID" "$root.new"
   cd "$root.new"
   # The cross compiler would follow these out of the root.
-  find usr/lib -type l -lname '/*' -exec sh -c 'for link; do ln -sfrn ".$(readlink "$link")" "$link"; done' sh {} +
+  find usr/lib/aarch64-linux-gnu -type l -lname '/*' -exec sh -c 'for link; do ln -sfrn ".$(readlink "$link")" "$link"; done' sh {} +
   cp usr/share/base-passwd/passwd.master etc/passwd
   cp usr/share/base-passwd/group.master etc/group
   cp usr/share/libc-bin/nsswitch.conf etc/
@@ -26,6 +26,8 @@ make_root() {
   for link in awk:mawk nc:nc.openbsd which:which.debianutils fakeroot:fakeroot-sysv; do
     ln -s "${link#*:}" "usr/bin/${link%:*}"
   done
+  ln -s ../lib/jvm/default-java/bin/java usr/bin/
+  ln -sfn ../run var/run
   /usr/bin/python3 -m compileall -qq -s . -p / usr/lib/python3* || true
   depmod -b . "$(ls lib/modules)"
   mkdir -p "$1/kernel/lib"
@@ -55,7 +57,8 @@ make_disk() {
   rm -rf "$1/initramfs" "$1/disk" "$root$PWD" "$root$1"
   mkdir -p "$1/initramfs" "$root$PWD/build/deps" "$root$build"
   git ls-files -z --cached --others --exclude-standard | cpio --quiet -0pdm "$root$PWD"
-  cp -al "$deps/lwip" "$1/kernel" "$root$PWD/build/deps/"
+  cp -a "$deps"/{lwip,models} "$1/kernel" "$root$PWD/build/deps/"
+  (deps=$root$PWD/build/deps && npm_config_cpu=arm64 install_npm_packages tools)
   cp -al "$1/kernel" "$root$1/"
   tar -C "$build" --exclude='*.[oa]' --exclude=go-cache -c . | tar -C "$root$build" -x
   printf 'build=%q filter=%q\n' "$build" "$filter" >"$root/etc/guest-job"
@@ -80,6 +83,8 @@ make_disk() {
 
 need tools cross
 mkdir -p "$deps" "$1" && fetch_lwip
+command -v npm >/dev/null || need node
+install_test_tools
 [[ -d $root ]] || (make_root "$1")
 (cross_build "$1")
 make_disk "$1"
