@@ -1,6 +1,7 @@
 #include "fixture.hpp"
 
 #include "pvisor/os/console.hpp"
+#include "pvisor/os/places.hpp"
 
 namespace pvisor {
 
@@ -65,6 +66,8 @@ void DriverTest::SetUp() {
   preamble_ = in_vm() ? "export XDG_CACHE_HOME=$WORLD/cases/cache; RUN='pvisor run --vm --quiet'\n"
                       : "export PVISOR_DRIVER=" + GetParam() + "; RUN='pvisor run --quiet'\n";
 }
+
+int repeats(int usual) { return usual / std::stoi(places::variable("PVISOR_TEST_SLOWDOWN").value_or("1")); }
 
 std::string driver_name(const testing::TestParamInfo<std::string>& info) { return info.param; }
 

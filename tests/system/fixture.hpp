@@ -65,6 +65,9 @@ class DriverTest : public SystemTest, public testing::WithParamInterface<std::st
   static bool under_broker() { return GetParam() == "seccomp"; }
 };
 
+/// How often a stress test repeats. Under emulation, $PVISOR_TEST_SLOWDOWN divides that.
+int repeats(int usual);
+
 std::string driver_name(const testing::TestParamInfo<std::string>& info);
 
 /// Skips the test unless the world has this program.

@@ -79,9 +79,10 @@ TEST_P(HostDrivers, CannotBeRacedByAnotherThread) {
   sh("sleep 1.5");  // Its half-open connections are still being reset.
   canary_packets();
 
-  const Results shown = results(
-      host_socket + "echo @@ attempts; $RUN musl-probe race host.sock 100000; echo @@ heard; cat heard");
-  EXPECT_EQ(shown["attempts"], "100000\n");
+  const std::string count = std::to_string(repeats(100000));
+  const Results shown = results(host_socket + "echo @@ attempts; $RUN musl-probe race host.sock " + count +
+                                "; echo @@ heard; cat heard");
+  EXPECT_EQ(shown["attempts"], count + "\n");
   EXPECT_EQ(shown["heard"], "");
   EXPECT_EQ(canary_packets(), 0);
 }

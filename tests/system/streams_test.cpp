@@ -8,9 +8,10 @@ TEST_P(HostDrivers, CarriesThreeThousandDownloadsFromALowDescriptorLimit) {
 }
 
 TEST_P(HostDrivers, LeaksNothingOverTenThousandHalfCloses) {
-  const Results shown = results("source half_close_ten_thousand.sh");
+  const std::string count = std::to_string(repeats(10000));
+  const Results shown = results("export COUNT=" + count + "; source half_close_ten_thousand.sh");
   EXPECT_EQ(shown["warm-up"], "ping\n");
-  EXPECT_EQ(shown["exchanges"], "10000\n");
+  EXPECT_EQ(shown["exchanges"], count + "\n");
 }
 
 TEST_P(HostDrivers, ServesAHealthyConnectWhileOthersAreStuck) {
@@ -56,13 +57,17 @@ TEST_F(SystemTest, SurvivesChurnOverAHundredSourcePorts) {
 constexpr auto connect_under_signals = "$RUN --allow a.test musl-probe signals a.test";
 
 TEST_P(HostDrivers, ConnectsExactlyOnceWhenSignalsInterruptTheCall) {
-  EXPECT_EQ(out(connect_under_signals), "5000\n");
-  EXPECT_EQ(out("wc -l <$WORLD/log/tally"), "5000\n") << "the connections that the server saw";
+  EXPECT_EQ(out(fmt::format("{} {}", connect_under_signals, repeats(5000))),
+            fmt::format("{}\n", repeats(5000)));
+  EXPECT_EQ(out("wc -l <$WORLD/log/tally"), fmt::format("{}\n", repeats(5000)))
+      << "the connections that the server saw";
 }
 
 TEST_P(HostDrivers, ConnectsExactlyOnceWhenSignalsRestartTheCall) {
-  EXPECT_EQ(out(std::string(connect_under_signals) + " restart"), "5000\n");
-  EXPECT_EQ(out("wc -l <$WORLD/log/tally"), "5000\n") << "the connections that the server saw";
+  EXPECT_EQ(out(fmt::format("{} {} restart", connect_under_signals, repeats(5000))),
+            fmt::format("{}\n", repeats(5000)));
+  EXPECT_EQ(out("wc -l <$WORLD/log/tally"), fmt::format("{}\n", repeats(5000)))
+      << "the connections that the server saw";
 }
 
 TEST_P(HostDrivers, LetsASignalEndABlockedConnect) {

@@ -1,6 +1,6 @@
 #!/bin/bash
 # PID 1 of the arm64 guest, which has no network card: runs the tests, says how that went, and powers off.
-export PATH=/usr/bin:/usr/sbin LANG=C.UTF-8 GTEST_COLOR=no
+export PATH=/usr/bin:/usr/sbin LANG=C.UTF-8 GTEST_COLOR=no PVISOR_TEST_SLOWDOWN=20
 mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev

@@ -40,15 +40,15 @@ static int list_interfaces(void) {
 
 static void ignore(int signal) { (void)signal; }
 
-/* Prints how many of 5,000 blocking connects worked, under a signal every millisecond. */
-static int connect_under_signals(const char* host, int restart) {
+/* Prints how many of many blocking connects worked, under a signal every millisecond. */
+static int connect_under_signals(const char* host, long count, int restart) {
   const struct sockaddr_in address = address_of(host, "7008");
   const struct sigaction action = {.sa_handler = ignore, .sa_flags = restart ? SA_RESTART : 0};
   const struct itimerval often = {{0, 1000}, {0, 1000}};
   sigaction(SIGALRM, &action, NULL);
   setitimer(ITIMER_REAL, &often, NULL);
   int worked = 0;
-  for (int i = 0; i < 5000; ++i) {
+  for (long i = 0; i < count; ++i) {
     int connection = -1;
     int result = -1;
     char end = 0;
@@ -117,7 +117,7 @@ int main(int count, char** arguments) {
   const char* what = count > 1 ? arguments[1] : "";
   if (strcmp(what, "fetch") == 0) return fetch(arguments[2], arguments[3]);
   if (strcmp(what, "interfaces") == 0) return list_interfaces();
-  if (strcmp(what, "signals") == 0) return connect_under_signals(arguments[2], count > 3);
+  if (strcmp(what, "signals") == 0) return connect_under_signals(arguments[2], strtol(arguments[3], NULL, 10), count > 4);
   if (strcmp(what, "race") == 0) return race(arguments[2], strtol(arguments[3], NULL, 10));
   return strcmp(what, "other-abi") == 0 ? other_abi() : 2;
 }

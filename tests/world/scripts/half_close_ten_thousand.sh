@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# Makes 10,000 half-closed exchanges through a daemon, and waits until it holds no more descriptors than before.
+# Makes $COUNT half-closed exchanges through a daemon, and waits until it holds no more descriptors than before.
 no_descriptor_is_leaked() { (($(daemon_descriptors) <= before)); }
 start_daemon
 # shellcheck disable=SC2016 # The workload expands its own script.
 $RUN --allow a.test bash -c 'source $WORLD/kit/prelude.sh
   echo @@ warm-up; probe echo a.test; touch warm; await test -e go
-  echo @@ exchanges; probe exchanges a.test 10000; touch finished; sleep 100' &
+  echo @@ exchanges; probe exchanges a.test $COUNT; touch finished; sleep 100' &
 await test -e warm
 await counter_is active_tcp_flows 0
 sleep 2
