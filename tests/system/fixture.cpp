@@ -5,6 +5,12 @@
 
 namespace pvisor {
 
+namespace {
+
+int slowdown() { return std::stoi(places::variable("PVISOR_TEST_SLOWDOWN").value_or("1")); }
+
+}  // namespace
+
 void SystemTest::SetUp() {
   static int cases = 0;
   place_ = world::root() / "cases" / std::to_string(++cases);
@@ -22,7 +28,7 @@ void SystemTest::TearDown() {
 }
 
 Outcome SystemTest::sh(const std::string& script, world::As who) {
-  return world::shell(preamble_ + script, place_, who, std::chrono::seconds(240));
+  return world::shell(preamble_ + script, place_, who, std::chrono::minutes(std::max(4, slowdown())));
 }
 
 Outcome SystemTest::expect_success(const std::string& script, world::As who) {
@@ -67,7 +73,7 @@ void DriverTest::SetUp() {
                       : "export PVISOR_DRIVER=" + GetParam() + "; RUN='pvisor run --quiet'\n";
 }
 
-int repeats(int usual) { return usual / std::stoi(places::variable("PVISOR_TEST_SLOWDOWN").value_or("1")); }
+int repeats(int usual) { return usual / slowdown(); }
 
 std::string driver_name(const testing::TestParamInfo<std::string>& info) { return info.param; }
 

@@ -27,7 +27,7 @@ make_root() {
     ln -s "${link#*:}" "usr/bin/${link%:*}"
   done
   ln -s ../lib/jvm/default-java/bin/java usr/bin/
-  ln -sfn ../run var/run
+  rm -r var/run && ln -s ../run var/run
   /usr/bin/python3 -m compileall -qq -s . -p / usr/lib/python3* || true
   depmod -b . "$(ls lib/modules)"
   mkdir -p "$1/kernel/lib"

@@ -31,8 +31,10 @@ class VmConsole final : public RemoteCommand {
     init_.listen([this](Message message) { obey_init(std::move(message)); }, [] {});
     set_nonblocking(log_.fd());
     log_.whenever_readable([this] { read_log(); });
-    boot_deadline_.start(std::chrono::minutes(3),
-                         [this] { give_up("the VM did not start in three minutes"); });
+    const int minutes = spec.vm->has_kvm ? 3 : 15;  // The host may itself be emulated.
+    boot_deadline_.start(std::chrono::minutes(minutes), [this, minutes] {
+      give_up(fmt::format("the VM did not start in {} minutes", minutes));
+    });
   }
 
  private:
