@@ -79,10 +79,12 @@ class AresResolver : public Resolver {
     return set;
   }
 
-  /// c-ares takes one interface for all servers, so link-local ones are asked only when there is no other.
+  /// Before 1.24, c-ares takes one interface for all servers, so link-local ones are asked only when there is
+  /// no other.
   int set_servers() {
     Strings servers = settings_.servers;
-    std::erase_if(servers, [](const std::string& server) { return contains(server, '%'); });
+    std::erase_if(servers,
+                  [](const std::string& server) { return ARES_VERSION < 0x011800 && contains(server, '%'); });
     if (servers.empty() && !settings_.servers.empty()) {
       const std::string& first = settings_.servers[0];
       ares_set_local_dev(channel_, first.substr(first.find('%') + 1).c_str());
