@@ -8,7 +8,9 @@ class ContainerTest : public SystemTest {
   void SetUp() override {
     SystemTest::SetUp();
     if (!started_by_root()) GTEST_SKIP() << "the tests were not started by root";
-    preamble_ = "export CONTAINERS_CONF=$HOME/containers.conf CONTAINERS_STORAGE_CONF=$HOME/storage.conf\n";
+    preamble_ =
+        "export CONTAINERS_CONF=$HOME/containers.conf CONTAINERS_STORAGE_CONF=$HOME/storage.conf "
+        "PODMAN_IGNORE_CGROUPSV1_WARNING=1\n";
     as_root("set_up_podman.sh");
   }
 

@@ -26,6 +26,8 @@ class ProxyTest : public SystemTest {
 };
 
 TEST_F(ProxyTest, ServesRealTools) {
+  if (sh(R"(grep '"version": "7' /usr/share/nodejs/https-proxy-agent/package.json)").code == 0)
+    GTEST_SKIP() << "Debian 13's npm sends no password to any proxy";
   const Results shown = results("$RUN use_real_tools.sh");
   EXPECT_EQ(shown["curl"], "hello\nhello\n");
   EXPECT_EQ(shown["git"], "contents\n");

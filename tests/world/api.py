@@ -12,7 +12,7 @@ import threading
 import urllib.parse
 
 import grpc
-import websockets
+import websockets.legacy.server
 
 WORLD = pathlib.Path(os.environ["WORLD"])
 ADDRESS = "11.77.0.10"
@@ -100,7 +100,7 @@ async def main():
     server.start()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
-    async with websockets.serve(echo_messages, ADDRESS, 8445, ssl=context):
+    async with websockets.legacy.server.serve(echo_messages, ADDRESS, 8445, ssl=context):
         await asyncio.to_thread(http.server.ThreadingHTTPServer((ADDRESS, 8081), Api).serve_forever)
 
 

@@ -70,7 +70,8 @@ END
 providers=(api.openai.com api.anthropic.com generativelanguage.googleapis.com)
 names=$(printf ',DNS:%s' a.test b.test canary.test lan.test "${providers[@]}")
 key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes)
-openssl req -x509 "${key[@]}" -keyout tls/ca.key -out tls/ca.pem -subj /CN=world -days 2 2>/dev/null
+openssl req -x509 "${key[@]}" -keyout tls/ca.key -out tls/ca.pem -subj /CN=world -days 2 \
+  -addext keyUsage=critical,keyCertSign 2>/dev/null
 openssl req -x509 "${key[@]}" -keyout tls/key.pem -out tls/server.pem -subj /CN=server -days 2 -CA tls/ca.pem -CAkey tls/ca.key \
   -addext basicConstraints=CA:false -addext "subjectAltName=${names#,}" 2>/dev/null
 chmod a+r tls/*

@@ -36,10 +36,10 @@ def with_grpc():
 
 
 def with_websocket(url="wss://a.test:8445/"):
-    import websockets
+    from websockets.legacy.client import connect  # The interface that Debian 12 has too.
 
     async def talk():
-        async with websockets.connect(url, extra_headers=HEADERS) as socket:
+        async with connect(url, extra_headers=HEADERS) as socket:
             for text in ("one", "two"):
                 await socket.send(text)
                 print(await socket.recv())
