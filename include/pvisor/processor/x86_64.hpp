@@ -19,7 +19,9 @@ constexpr const char* name = "x86-64";
 constexpr const char* qemu = "qemu-system-x86_64";
 constexpr const char* qemu_package = "qemu-system-x86";
 constexpr const char* kernel_package = "linux-image-amd64";
-constexpr const char* machine = "microvm,acpi=on,rtc=on";
+/// Linux never programs the old interrupt controller here, and 6.12 can take a tick from it for a divide
+/// error.
+constexpr const char* machine = "microvm,acpi=on,rtc=on,pic=off,pit=off";
 constexpr const char* emulated_model = "max";
 
 /// On some nested hosts /dev/kvm opens and no guest ever runs. There /proc/cpuinfo shows neither flag.
