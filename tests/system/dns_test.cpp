@@ -21,9 +21,8 @@ TEST_P(EveryDriver, SendsNoDeniedNameToAnyResolver) {
   ASSERT_THAT(dns_log(), HasSubstr("secret.test")) << "without pvisor the name must arrive";
   sh("$RUN --allow a.test look_up_a_secret.sh");
   EXPECT_EQ(dns_log(), "") << "during the run";
-  EXPECT_THAT(
-      out("pvisor status; pvisor logs; pvisor policy suggest; pvisor policy check secret.test:443 || true"),
-      HasSubstr("secret.test"));
+  EXPECT_THAT(out("pvisor logs"), HasSubstr("secret.test"));
+  out("pvisor status; pvisor policy suggest; pvisor policy check secret.test:443 || true");
   EXPECT_EQ(dns_log(), "") << "while reporting on the run";
 }
 
