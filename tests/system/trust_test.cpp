@@ -137,6 +137,12 @@ TEST_F(TrustTest, ANamedFileStopsTheRunHoweverAWorkloadChangedIt) {
   }
 }
 
+TEST_F(TrustTest, ANamedFileInSharedMemoryIsCheckedToo) {
+  const Outcome outcome = sh(R"(cd $(mktemp -d -p /dev/shm); trap 'rm -r $PWD' EXIT
+    pvisor run touch own.toml; pvisor run --config own.toml true)");
+  EXPECT_THAT(outcome.err, HasSubstr("changed while run"));
+}
+
 TEST_F(TrustTest, AUsersPresetThatIsLinkedIntoTheProjectIsGuarded) {
   EXPECT_EQ(
       out(R"(mkdir -p ~/.config/pvisor/presets; echo '# mine' >mine.toml; ln -s $PWD/mine.toml ~/.config/pvisor/presets/

@@ -34,6 +34,11 @@ void make_private_directories(const Path& path);
 /// Whether `path` is `folder` or lies below it. Both must be absolute and normal.
 bool is_within(const Path& path, const Path& folder);
 
+/// Whether it stands for a device or a descriptor, as /dev/stdout does, and not for a file in a folder.
+inline bool is_special(const Path& path) {
+  return is_within(path, "/proc") || (is_within(path, "/dev") && !is_within(path, "/dev/shm"));
+}
+
 /// An O_PATH descriptor, found from `start` under openat2's RESOLVE_ flags. Without one, errno says why.
 Fd locate(const Path& path, std::uint64_t resolve, int start = AT_FDCWD, int flags = 0);
 

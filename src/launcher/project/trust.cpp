@@ -134,8 +134,7 @@ void load_project_config(const Path& workspace, Settings& settings, bool is_quie
 
 void load_named_config(const Path& file, const std::string& content, Settings& settings) {
   for (const Path& name : names_on_the_way(std::filesystem::absolute(file))) {
-    const auto run = is_within(name, "/proc") || is_within(name, "/dev") ? std::nullopt
-                                                                         : run_that_could_have_changed(name);
+    const auto run = is_special(name) ? std::nullopt : run_that_could_have_changed(name);
     if (run && read_trusted_files()[std::filesystem::weakly_canonical(file)] != content)
       throw failure("{} changed while run {} could write it", file.native(), *run)
           .with_remedy("if you agree with what it says, run `pvisor trust {}`", shell_quote(file.native()));

@@ -47,7 +47,7 @@ Fd Recorder::open_report_folder() const {
 
 void Recorder::open_report(const Path& path) {
   report_path_ = path;
-  if (is_within(path, "/proc") || (is_within(path, "/dev") && !is_within(path, "/dev/shm"))) {
+  if (is_special(path)) {
     report_stream_ =
         Fd(check(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), "write the report {}", path.native()));
   } else {
