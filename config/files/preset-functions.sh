@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What a preset's script may use.
+# What a preset's script may use. $records is the folder of records, which no workload can write.
 
 # Prints each URL that it reads, and after it the user and the password that .netrc has for its host.
 with_netrc() {
@@ -16,10 +16,24 @@ with_netrc() {
 
 # npm_registries [PATTERN OF SETTINGS]
 npm_registries() {
-  node - "${1:-(^|:)registry$}" <<'END'
-const read = (file) => { try { return require('fs').readFileSync(file, 'utf8') } catch { return '' } }
-const npm = (...words) => require('child_process').execFileSync('npm', [...words, '--no-update-notifier']).toString()
-const shown = JSON.parse(npm('config', 'list', '--json'))
+  node - "${1:-(^|:)registry$}" "$(command -v npm)" "${records:?}" <<'END'
+const fs = require('fs')
+const read = (file) => { try { return fs.readFileSync(file, 'utf8') } catch { return '' } }
+const variables = Object.entries(process.env).filter(([name]) => /^(npm_config_.*|PREFIX|DESTDIR|HOME|PATH)$/i.test(name))
+const stamp = (file) => { try { const { ino, ctimeMs } = fs.statSync(file); return [ino, ctimeMs] } catch { return null } }
+// npm takes a fifth of a second to say where its files are, so that is kept until npm, a file or a variable changes.
+const memo = `${process.argv[4]}/npm-settings.json`
+const inputs = ({ globalconfig, userconfig }) => require('crypto').createHash('sha256')
+  .update(JSON.stringify([variables, [process.execPath, process.argv[3], globalconfig, userconfig].map(stamp)])).digest('hex')
+let shown = {}
+try { shown = JSON.parse(read(memo)) } catch {}
+if (shown.inputs !== inputs(shown)) {
+  const all = JSON.parse(require('child_process').execFileSync('npm', ['config', 'list', '--json', '--no-update-notifier']))
+  shown = Object.fromEntries(Object.entries(all).filter(([key]) => /(^|:)registry$|proxy$|^(global|user)config$/.test(key)))
+  const text = JSON.stringify({ ...shown, inputs: inputs(shown) })
+  const hasPassword = /\/\/[^/"]*@/.test(text)
+  try { if (!hasPassword) fs.writeFileSync(memo, text, { mode: 0o600 }) } catch {}
+}
 const settings = {}
 for (const line of (read(shown.globalconfig) + '\n' + read(shown.userconfig)).split('\n')) {
   const [, key, value] = line.trim().match(/^([^#;].*?)\s*=\s*"?(.*?)"?$/) ?? []

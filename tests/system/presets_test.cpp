@@ -27,6 +27,22 @@ TEST_F(SystemTest, PackagePresetsFollowTheUsersMirrors) {
   }
 }
 
+TEST_F(SystemTest, NpmIsAskedAgainOnlyWhenItsSettingsChange) {
+  const Results shown =
+      results(R"sh(mkdir ~/bin; printf '#!/bin/sh\necho >>~/asked; exec %s "$@"\n' $(which npm) >~/bin/npm
+    chmod +x ~/bin/npm; PATH=~/bin:$PATH; pvisor run true
+    show() { echo @@ $1; pvisor policy presets npm | grep -o '[ab]\.test'; wc -l <~/asked; }
+    echo registry=https://a.test/ >~/.npmrc; show first; show again
+    echo registry=https://b.test/ >~/.npmrc; show edited
+    npm_config_registry=https://a.test/ show variable
+    echo registry=https://me:made-up@a.test/ >~/.npmrc; show password; grep -r made-up ~/.local || true)sh");
+  EXPECT_EQ(shown["first"], "a.test\n1\n");
+  EXPECT_EQ(shown["again"], "a.test\n1\n");
+  EXPECT_EQ(shown["edited"], "b.test\n2\n");
+  EXPECT_EQ(shown["variable"], "a.test\n3\n");
+  EXPECT_EQ(shown["password"], "a.test\n4\n");
+}
+
 TEST_F(SystemTest, PresetsHaveTheHostsThatTheirToolsAreSentOnTo) {
   for (const std::string check : {"go storage.googleapis.com", "github github-cloud.githubusercontent.com",
                                   "github uploads.github.com", "github npm.pkg.github.com"})

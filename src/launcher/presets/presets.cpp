@@ -149,9 +149,10 @@ void add_preset_settings(Settings& settings) {
 PresetRules rules_of(const Preset& preset, const Path& workspace) {
   PresetRules found{preset.allow};
   if (preset.script.empty()) return found;
-  const Output output = run_outside({"/bin/sh", "-c", ". \"$0\"\n" + preset.script,
-                                     places::installed("share/pvisor/files/preset-functions.sh")},
-                                    workload_places(workspace));
+  const Output output =
+      run_outside({"/bin/sh", "-c", "records=$1; shift; . \"$0\"\n" + preset.script,
+                   places::installed("share/pvisor/files/preset-functions.sh"), places::runs()},
+                  workload_places(workspace));
   std::set<std::string> seen;
   for (const std::string_view line : split(output.text, "\r\n")) {
     const auto words = split(line, preset.requests.empty() ? " \t\"',;" : " \t");
