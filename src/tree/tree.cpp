@@ -1,6 +1,7 @@
 #include "pvisor/tree/tree.hpp"
 
 #include <linux/openat2.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -76,9 +77,12 @@ Stamp stamp_of(int folder, const std::string& name) {
 
 std::int64_t await_stamps_after(std::int64_t unix_ms) {
   constexpr int most_tries = 200;  // The clock may have been set back.
-  for (int tries = 0; tries < most_tries; ++tries, usleep(100)) {
+  // From Linux 6.13, a file whose stamp has been read gets an exact one next, and no later stamp is behind
+  // that.
+  const Fd file(memfd_create("stamp", MFD_CLOEXEC));
+  for (int tries = 0; tries < most_tries; usleep(tries++ == 0 ? 0 : 100)) {
     struct stat now {};
-    clock_gettime(CLOCK_REALTIME_COARSE, &now.st_ctim);
+    if (fchmod(file.get(), 0600) < 0 || fstat(file.get(), &now) < 0) break;
     if (const std::int64_t tick = stamp_of(now).changed_ns / 1'000'000; tick > unix_ms) return tick;
   }
   return unix_ms;
