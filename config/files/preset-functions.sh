@@ -22,7 +22,7 @@ const read = (file) => { try { return fs.readFileSync(file, 'utf8') } catch { re
 const variables = Object.entries(process.env).filter(([name]) => /^(npm_config_.*|PREFIX|DESTDIR|HOME|PATH)$/i.test(name))
 const stamp = (file) => { try { const { ino, ctimeMs } = fs.statSync(file); return [ino, ctimeMs] } catch { return null } }
 // npm takes a fifth of a second to say where its files are, so that is kept until npm, a file or a variable changes.
-const memo = `${process.argv[4]}/npm-settings.json`
+const memo = `${process.argv[4]}/.npm-settings.json`
 const inputs = ({ globalconfig, userconfig }) => require('crypto').createHash('sha256')
   .update(JSON.stringify([variables, [process.execPath, process.argv[3], globalconfig, userconfig].map(stamp)])).digest('hex')
 let shown = {}

@@ -139,7 +139,7 @@ TEST_F(TrustTest, ANamedFileStopsTheRunHoweverAWorkloadChangedIt) {
 
 TEST_F(TrustTest, ANamedFileInSharedMemoryIsCheckedToo) {
   const Outcome outcome = sh(R"(cd $(mktemp -d -p /dev/shm); trap 'rm -r $PWD' EXIT
-    pvisor run touch own.toml; pvisor run --config own.toml true)");
+    pvisor run sh -c 'echo >own.toml'; pvisor run --config own.toml true)");
   EXPECT_THAT(outcome.err, HasSubstr("changed while run"));
 }
 
