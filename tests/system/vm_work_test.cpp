@@ -86,6 +86,10 @@ TEST_F(VmWorkTest, SharesTheProjectWithoutVirtiofsdToo) {
   EXPECT_EQ(out("prlimit --nofile=4096 $RUN sh -c 'findmnt -no FSTYPE -T . >type'; cat type"), "9p\n");
 }
 
+TEST_F(VmWorkTest, RootStaysRootInASetUserIdProgram) {
+  EXPECT_EQ(out("$RUN --as-root sh -c 'mount -t tmpfs none /mnt && echo mounted'"), "mounted\n");
+}
+
 TEST_F(VmWorkTest, RebuildsADamagedCachedKernel) {
   EXPECT_EQ(out(R"(export XDG_CACHE_HOME=~/.cache; $RUN true
     for file in ~/.cache/pvisor/*-????????????????; do dd if=/dev/zero of=$file bs=4096 count=1 conv=notrunc status=none; done

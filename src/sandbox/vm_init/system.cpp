@@ -150,8 +150,13 @@ std::vector<Fd> enter_root(const GuestConfig& config) {
   mount_at("tmpfs", "/changes");
   for (const char* folder : {"/changes/upper", "/changes/work"}) mkdir(folder, 0755);
   blank_out(config.unreadable);
+  // Through a user's namespace, root's files are nobody's. Running `mount` or `su` would make root nobody
+  // too.
+  struct stat lower {};
+  stat("/lower/usr", &lower);
   mount_at("overlay", "/root",
-           "redirect_dir=on,lowerdir=/lower,upperdir=/changes/upper,workdir=/changes/work");
+           "redirect_dir=on,lowerdir=/lower,upperdir=/changes/upper,workdir=/changes/work", "pvisor",
+           lower.st_uid == 0 ? 0 : MS_NOSUID);
 
   // Links in the new root must be followed from inside it, so the shares are taken along as descriptors.
   std::vector<Fd> shares;
