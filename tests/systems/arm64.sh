@@ -58,7 +58,7 @@ make_disk() {
   mkdir -p "$1/initramfs" "$root$PWD/build/deps" "$root$build"
   git ls-files -z --cached --others --exclude-standard | cpio --quiet -0pdm "$root$PWD"
   cp -a "$deps"/{lwip,models} "$1/kernel" "$root$PWD/build/deps/"
-  (deps=$root$PWD/build/deps && npm_config_cpu=arm64 install_npm_packages tools)
+  deps=$root$PWD/build/deps npm_config_cpu=arm64 install_npm_packages tools
   cp -al "$1/kernel" "$root$1/"
   tar -C "$build" --exclude='*.[oa]' --exclude=go-cache -c . | tar -C "$root$build" -x
   printf 'build=%q filter=%q\n' "$build" "$filter" >"$root/etc/guest-job"
