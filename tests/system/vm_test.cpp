@@ -28,8 +28,15 @@ TEST_F(SystemTest, VmBootsARootfsAndLeavesItUnchanged) {
 
 /// The least that a VM can do, which is all that there is time for where the host itself is emulated.
 TEST_F(SystemTest, VmFetchesOneAllowedUrl) {
-  EXPECT_EQ(out(R"(mkdir ../root; cp /bin/busybox ../root/
-    pvisor run --quiet --vm --rootfs ../root --memory 256M --allow a.test /busybox wget -qO- a.test/hello)"), "hello\n");
+  const std::string fetched = out(R"(mkdir ../root; cp /bin/busybox ../root/
+    pvisor run --quiet --vm --rootfs ../root --memory 256M --allow a.test /busybox wget -qO- a.test/hello)");
+  EXPECT_EQ(fetched, "hello\n");
+}
+
+TEST_F(SystemTest, VmsKernelIsNotUnpackedByAProgramInTheProject) {
+  const std::string files = out(R"(printf '#!/bin/sh\ntouch planted-ran\n' >xz; chmod +x xz
+    PATH=$PWD:$PATH pvisor doctor >&2; ls)");
+  EXPECT_EQ(files, "xz\n");
 }
 
 TEST_F(SystemTest, VmRunsInTheBackgroundOfATerminal) {

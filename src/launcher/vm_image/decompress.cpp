@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "pvisor/base/error.hpp"
-#include "pvisor/os/places.hpp"
+#include "pvisor/os/fd.hpp"
 #include "pvisor/os/process.hpp"
 
 namespace pvisor::launcher {
@@ -19,16 +19,16 @@ std::string decompress(std::string_view packed) {
   const auto format =
       std::ranges::find_if(formats, [&](const auto& each) { return packed.starts_with(each.first); });
   if (format == formats.end()) return std::string(packed);
-  Strings command = format->second;
-  const auto program = places::program(command[0]);
-  if (!program)
-    throw failure("the VM's kernel is packed with {}", command[0]).with_remedy("install that program");
-  command[0] = *program;
+  const Strings& command = format->second;
 
   const Fd input(check(memfd_create("packed", MFD_CLOEXEC), "make room to unpack the kernel"));
   check(write_all(input.get(), packed) ? lseek(input.get(), 0, SEEK_SET) : -1,
         "make room to unpack the kernel");
-  Output plain = output_of(command, {}, input.get());
+  // Not the user's PATH, which may hold a folder that a workload can write.
+  Output plain = output_of(command, {"PATH=/usr/bin:/bin"}, input.get());
+  if (plain.exit_code == exit_code::not_found)
+    throw failure("the VM's kernel is packed with {}", command[0])
+        .with_remedy("install that program in /usr/bin");
   if (plain.exit_code != 0)
     throw failure("the kernel or one of its modules is damaged").with_remedy("install its package again");
   return std::move(plain.text);
