@@ -79,6 +79,11 @@ TEST_F(SystemTest, ASettingInTheProjectNamesNoMirror) {
   EXPECT_EQ(sh("CARGO_HOME=$PWD/.cargo pvisor policy check --preset cargo a.test:443").code, 1);
 }
 
+TEST_F(SystemTest, APrefixInTheProjectNamesNoNpmRegistry) {
+  out("mkdir etc; echo @scope:registry=https://a.test/ >etc/npmrc");
+  EXPECT_EQ(sh("PREFIX=$PWD pvisor policy check --preset npm a.test:443").code, 1);
+}
+
 TEST_F(SystemTest, APresetsPortIsTakenOnlyOnceTheWorkloadListens) {
   EXPECT_EQ(
       out(R"(mkfifo go; pvisor run --preset codex sh -c 'touch ready; cat go; echo inside | nc -Nl 127.0.0.1 1455' &

@@ -33,7 +33,7 @@ Output run_outside(const Strings& command, const std::vector<Path>& places) {
   std::erase_if(environment, [&](const std::string& entry) {
     return contains(spellings("cargo_home", "gradle_user_home", "pip_config_file", "netrc", "goenv",
                               "xdg_config_home", "npm_config_userconfig", "npm_config_globalconfig",
-                              "npm_config_prefix"),
+                              "npm_config_prefix", "prefix", "destdir"),
                     lowercase(variable_name(entry))) &&
            is_unsafe(variable_value(entry));
   });
