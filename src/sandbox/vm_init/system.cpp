@@ -154,9 +154,9 @@ std::vector<Fd> enter_root(const GuestConfig& config) {
   // too.
   struct stat lower {};
   stat("/lower/usr", &lower);
+  const unsigned long set_id = lower.st_uid == 0 ? 0 : MS_NOSUID;
   mount_at("overlay", "/root",
-           "redirect_dir=on,lowerdir=/lower,upperdir=/changes/upper,workdir=/changes/work", "pvisor",
-           lower.st_uid == 0 ? 0 : MS_NOSUID);
+           "redirect_dir=on,lowerdir=/lower,upperdir=/changes/upper,workdir=/changes/work", "pvisor", set_id);
 
   // Links in the new root must be followed from inside it, so the shares are taken along as descriptors.
   std::vector<Fd> shares;
@@ -184,7 +184,8 @@ std::vector<Fd> enter_root(const GuestConfig& config) {
   for (const Path& socket : config.sockets) listeners.push_back(listen_in_place_of(socket, config));
   if (config.start.root_is_writable) fs::create_directories(config.workspace);
   if (!config.start.root_is_writable)
-    check(mount(nullptr, "/", nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY, nullptr), "make the root read-only");
+    check(mount(nullptr, "/", nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | set_id, nullptr),
+          "make the root read-only");
   check(sethostname(config.hostname.data(), config.hostname.size()), "set the hostname");
   return listeners;
 }
