@@ -117,7 +117,8 @@ int main(int count, char** arguments) {
   const char* what = count > 1 ? arguments[1] : "";
   if (strcmp(what, "fetch") == 0) return fetch(arguments[2], arguments[3]);
   if (strcmp(what, "interfaces") == 0) return list_interfaces();
-  if (strcmp(what, "signals") == 0) return connect_under_signals(arguments[2], strtol(arguments[3], NULL, 10), count > 4);
+  if (strcmp(what, "signals") == 0)
+    return connect_under_signals(arguments[2], strtol(arguments[3], NULL, 10), count > 4);
   if (strcmp(what, "race") == 0) return race(arguments[2], strtol(arguments[3], NULL, 10));
   return strcmp(what, "other-abi") == 0 ? other_abi() : 2;
 }
