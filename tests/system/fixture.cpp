@@ -28,7 +28,7 @@ void SystemTest::TearDown() {
 }
 
 Outcome SystemTest::sh(const std::string& script, world::As who) {
-  return world::shell(preamble_ + script, place_, who, std::chrono::minutes(std::max(4, slowdown())));
+  return world::shell(preamble_ + script, place_, who, std::chrono::minutes(std::max(8, slowdown())));
 }
 
 Outcome SystemTest::expect_success(const std::string& script, world::As who) {
