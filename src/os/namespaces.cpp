@@ -53,21 +53,36 @@ struct Helper {
   }
 };
 
+using Capabilities = std::array<__user_cap_data_struct, 2>;
+
+/// Reads or writes ours, by capget or capset.
+long exchange_capabilities(long call, Capabilities& sets) {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  return syscall(call, &header, sets.data());
+}
+
+Capabilities own_capabilities() {
+  Capabilities sets{};
+  exchange_capabilities(SYS_capget, sets);
+  return sets;
+}
+
 }  // namespace
 
 bool has_capability(unsigned capability) {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, 2> sets{};
-  syscall(SYS_capget, &header, sets.data());
-  return (sets.at(capability / 32).effective >> capability % 32 & 1U) != 0;
+  return (own_capabilities().at(capability / 32).effective >> capability % 32 & 1U) != 0;
+}
+
+void keep_only_capabilities(std::uint32_t kept) {
+  kept &= own_capabilities()[0].permitted;
+  Capabilities sets{{{.effective = kept, .permitted = kept}}};
+  check(exchange_capabilities(SYS_capset, sets), "drop the capabilities");
 }
 
 void make_capabilities_ambient() {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, 2> sets{};
-  syscall(SYS_capget, &header, sets.data());
+  Capabilities sets = own_capabilities();
   for (__user_cap_data_struct& set : sets) set.inheritable = set.permitted;
-  syscall(SYS_capset, &header, sets.data());
+  exchange_capabilities(SYS_capset, sets);
   for (int capability = 0; prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) == 0;) ++capability;
 }
 

@@ -16,6 +16,8 @@ pid_t start_helper(const Strings& command, int passed, bool in_namespaces);
 /// With `as_root`, any other user is root in there.
 void map_ids(pid_t child, bool as_root = false);
 bool has_capability(unsigned capability);
+/// `kept` has a bit for each.
+void keep_only_capabilities(std::uint32_t kept);
 /// Otherwise exec would drop them, as it does for any user but root.
 void make_capabilities_ambient();
 

@@ -10,12 +10,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "file_rules.hpp"
 #include "pvisor/base/error.hpp"
 #include "pvisor/lockdown/landlock.hpp"
 #include "pvisor/lockdown/seccomp_program.hpp"
+#include "pvisor/os/namespaces.hpp"
 #include "pvisor/sandbox/file_calls/attributes.hpp"
 #include "pvisor/sandbox/file_calls/owners.hpp"
 #include "pvisor/sandbox/file_calls/renames.hpp"
@@ -32,12 +31,7 @@ void drop_capabilities() {
         CAP_NET_BIND_SERVICE, CAP_SYS_CHROOT, CAP_AUDIT_WRITE, CAP_SETFCAP}) {
     kept |= geteuid() == 0 ? 1U << capability : 0;
   }
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, 2> sets{};
-  check(syscall(SYS_capget, &header, sets.data()), "read the capabilities");
-  kept &= sets[0].permitted;
-  sets = {{{.effective = kept, .permitted = kept}}};
-  check(syscall(SYS_capset, &header, sets.data()), "drop the capabilities");
+  keep_only_capabilities(kept);
 }
 
 void close_side_doors(SeccompProgram& program) {
