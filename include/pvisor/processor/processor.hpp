@@ -1,7 +1,5 @@
 #pragma once
 
-#pragma once
-
 // All that depends on the kind of processor. Each of these files defines the same names.
 #ifdef __x86_64__
 #include "pvisor/processor/x86_64.hpp"

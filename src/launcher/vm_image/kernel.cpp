@@ -117,9 +117,8 @@ Strings images_in(const Path& folder) {
 
 Kernel find_kernel(const std::optional<Path>& named) {
   if (named) {
-    if (access(named->c_str(), R_OK) < 0)
-      throw failure("--kernel {}: {}", named->native(), error_text(errno))
-          .with_remedy("name a readable vmlinuz file");
+    if (access(named->c_str(), F_OK) < 0)
+      throw failure("--kernel {}: {}", named->native(), error_text(errno)).with_remedy("name a vmlinuz file");
     return examine(*named);
   }
   std::optional<Error> problem;

@@ -29,7 +29,6 @@ void load_modules() {
   for (const auto& entry : fs::directory_iterator("/modules")) modules.insert(entry.path());
   for (const Path& module : modules) {
     const Fd file(open(module.c_str(), O_RDONLY | O_CLOEXEC));
-
     if (syscall(SYS_finit_module, file.get(), "", 0) < 0 && errno != EEXIST)
       check(-1, "load {}", module.native());
   }
