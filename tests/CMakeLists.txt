@@ -38,7 +38,8 @@ set(probes ${PROJECT_BINARY_DIR}/probes)
 set(probe_sources ${CMAKE_CURRENT_SOURCE_DIR}/world/probes)
 file(MAKE_DIRECTORY ${probes})
 add_custom_command(OUTPUT ${probes}/musl-probe DEPENDS world/probes/musl_probe.c
-                   COMMAND musl-gcc -static -O1 -Wall -Wextra ${probe_sources}/musl_probe.c -o ${probes}/musl-probe)
+                   COMMAND musl-gcc -static -O1 -Wall -Wextra $<$<BOOL:${PVISOR_WERROR}>:-Werror>
+                           ${probe_sources}/musl_probe.c -o ${probes}/musl-probe COMMAND_EXPAND_LISTS)
 add_custom_command(OUTPUT ${probes}/go-probe DEPENDS world/probes/go_probe.go
                    COMMAND env CGO_ENABLED=0 GOCACHE=${PROJECT_BINARY_DIR}/go-cache go build -o ${probes}/go-probe ${probe_sources}/go_probe.go)
 add_custom_target(probes DEPENDS ${probes}/musl-probe ${probes}/go-probe)
