@@ -52,8 +52,6 @@ cross_build() {
 
 # The guest has the sources and the build where they are here, since the tests know those paths.
 make_disk() {
-  local modules
-  modules=$(modprobe -d "$root" -S "$(ls "$root/lib/modules")" --show-depends -a virtio_mmio virtio_blk crc32c ext4)
   rm -rf "$1/initramfs" "$1/disk" "$root$PWD" "$root$1"
   mkdir -p "$1/initramfs" "$root$PWD/build/deps" "$root$build"
   git ls-files -z --cached --others --exclude-standard | cpio --quiet -0pdm "$root$PWD"
@@ -68,15 +66,14 @@ make_disk() {
   fakeroot sh -c 'chown -R 0:0 "$0" && mkfs.ext4 -q -d "$0" "$1" 8G' "$root" "$1/disk"
 
   cp "$root/bin/busybox" "$1/initramfs/"
-  {
-    echo '#!/busybox sh'
-    awk '$1 == "insmod" && !seen[$2]++ {print $2}' <<<"$modules" | while read -r module; do
-      xz -dcf "$module" >"$1/initramfs/${module##*/}.plain"
-      echo "/busybox insmod /${module##*/}.plain"
-    done
-    echo '/busybox mount -t devtmpfs dev /dev; /busybox mount -t ext4 /dev/vda /root'
-    echo 'exec /busybox switch_root /root /bin/bash /sbin/guest-job'
-  } >"$1/initramfs/init"
+  bash tests/world/scripts/copy_modules.sh "$root" "$1/initramfs/modules" virtio_mmio virtio_blk crc32c ext4
+  cat >"$1/initramfs/init" <<'END'
+#!/busybox sh
+for module in /modules/*; do /busybox insmod $module; done
+/busybox mount -t devtmpfs dev /dev
+/busybox mount -t ext4 /dev/vda /root
+exec /busybox switch_root /root /bin/bash /sbin/guest-job
+END
   chmod +x "$1/initramfs/init"
   (cd "$1/initramfs" && find . | cpio --quiet -o -H newc >../initrd)
 }

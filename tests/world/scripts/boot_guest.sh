@@ -2,14 +2,9 @@
 # boot_guest.sh SOCKET: boots guest_init.sh in a plain QEMU whose network is that socket, and prints its console.
 set -e
 kernel=$WORLD/kernel
-mkdir -p initramfs/{bin,etc,proc,modules}
+mkdir -p initramfs/{bin,etc,proc}
 cp /bin/busybox initramfs/bin/
-place=10
-for module in $(modprobe -d "$kernel" -S "$(ls "$kernel/lib/modules")" --show-depends -a virtio_pci virtio_net |
-  awk '$1 == "insmod" && !seen[$2]++ {print $2}'); do
-  place=$((place + 1))
-  xz -dcf "$module" | zstd -dcf >initramfs/modules/$place
-done
+bash "$WORLD/kit/scripts/copy_modules.sh" "$kernel" initramfs/modules virtio_pci virtio_net
 cp "$WORLD/kit/scripts/guest_init.sh" initramfs/init
 cp "$WORLD/kit/scripts/guest_lease.sh" initramfs/lease
 (cd initramfs && find . | busybox cpio -o -H newc >../initrd)
