@@ -21,8 +21,10 @@ in_root newcomer 'git clone -q --bare /srv/pvisor.bundle origin.git; git clone -
   cd pvisor; PVISOR_WERROR=ON ./dev demo
   ./dev package; mv build/release/pvisor{_*.deb,-*.tar.gz} ~; cmake --install build/release --prefix ~/.local >/dev/null'
 status=0
-# As root, since the tests of containers need that.
-in_root root 'cd ~newcomer/pvisor; ./dev test' || status=1
+in_root newcomer 'cd pvisor; ./dev test' || status=1
+# The tests of containers, and those with a second user, skip unless root starts them.
+skipped=$(as_root sed -n 's/^\[  SKIPPED \] \([^ ]*\).* ms)$/\1/p' "$root/home/newcomer/pvisor/build/test.log" | paste -sd:)
+in_root root "cd ~newcomer/pvisor; ./dev test '$skipped'" || status=1
 
 in_root newcomer 'sudo rm -r pvisor origin.git
   sudo dpkg -i pvisor_*.deb >/dev/null; bash /srv/main_job.sh /usr/bin; sudo dpkg -r pvisor >/dev/null
