@@ -77,8 +77,9 @@ Path installed(const Path& relative) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / relative;
 }
 
-std::optional<Path> program(const std::string& name) {
-  const std::string search = variable("PATH").value_or("/usr/local/bin:/usr/bin:/bin");
+std::string search_path() { return variable("PATH").value_or("/usr/local/bin:/usr/bin:/bin"); }
+
+std::optional<Path> program(const std::string& name, const std::string& search) {
   for (const std::string_view folder : split(search, ":")) {
     // A relative entry would find a file that an earlier workload left in the current directory.
     const Path candidate = Path(folder) / name;

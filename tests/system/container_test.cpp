@@ -37,8 +37,9 @@ class ContainerTest : public SystemTest {
 };
 
 TEST_F(ContainerTest, DoctorGivesPodmansVersionAndNotItsWarnings) {
-  as_root(R"(printf '#!/bin/sh\necho a warning >&2; exec /usr/bin/podman "$@"' >podman; chmod +x podman)");
-  EXPECT_THAT(as_root("PATH=$PWD:$PATH pvisor doctor"), ContainsRegex("container +ok +Podman [0-9]"));
+  as_root(
+      R"(printf '#!/bin/sh\necho a warning >&2; exec /usr/bin/podman "$@"' >~/podman; chmod +x ~/podman)");
+  EXPECT_THAT(as_root("PATH=~:$PATH pvisor doctor"), ContainsRegex("container +ok +Podman [0-9]"));
 }
 
 TEST_F(ContainerTest, RunsAnImageBehindThePolicy) {

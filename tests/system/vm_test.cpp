@@ -1,4 +1,5 @@
 #include "fixture.hpp"
+#include "pvisor/processor/processor.hpp"
 
 namespace pvisor {
 
@@ -54,7 +55,17 @@ TEST_F(SystemTest, VmThatIsKilledFailsTheRunAndSaysWhy) {
 TEST_F(SystemTest, VmNamesThePackageThatIsMissing) {
   const Outcome outcome = sh("PATH=$WORLD/prefix/bin pvisor run --vm true");
   EXPECT_EQ(outcome.code, 125);
-  EXPECT_THAT(outcome.err, HasSubstr("install the package qemu-system-"));
+  EXPECT_THAT(outcome.err, HasSubstr(fmt::format("install the package {}", processor::qemu_package)));
+}
+
+TEST_F(SystemTest, RunsNoQemuOrPodmanThatAWorkloadLeftOnThePath) {
+  const Outcome outcome = sh(fmt::format(R"(mkdir -p .venv/bin
+    for name in {} podman; do printf '#!/bin/sh\ntouch %s/ran\n' $PWD >.venv/bin/$name; done; chmod +x .venv/bin/*
+    for executor in --vm '--executor container --image none'; do PATH=$PWD/.venv/bin:$WORLD/prefix/bin pvisor run $executor true; done; ls)",
+                                         processor::qemu));
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_THAT(outcome.err, HasSubstr("a VM needs QEMU"));
+  EXPECT_THAT(outcome.err, HasSubstr("a container run needs Podman"));
 }
 
 TEST_F(SystemTest, LosesNothingWhileTheVmmIsStopped) {

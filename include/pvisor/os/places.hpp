@@ -26,7 +26,7 @@ std::optional<Path> control_socket();
 
 /// A path below the prefix that this program is installed under.
 Path installed(const Path& relative);
-/// Searches $PATH.
-std::optional<Path> program(const std::string& name);
+std::string search_path();  ///< $PATH, or the usual one.
+std::optional<Path> program(const std::string& name, const std::string& search = search_path());
 
 }  // namespace pvisor::places

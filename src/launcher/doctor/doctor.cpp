@@ -52,7 +52,7 @@ Finding examine(std::string kind, std::string_view name, const std::function<std
 }
 
 std::string try_container() {
-  const Podman podman(places::environment());
+  const Podman podman(places::environment(), workload_places(places::current()));
   const Output info = podman.attempt({"info"});
   if (info.exit_code != 0) throw failure("{}", trim(info.text)).with_remedy("make `podman info` work");
   if (access("/dev/net/tun", R_OK | W_OK) < 0)
@@ -79,7 +79,8 @@ std::vector<Finding> examine_host() {
               }),
       examine("driver", name_of(Driver::vm),
               [] {
-                const VmHost hardware = find_vm_host(std::nullopt);
+                const VmHost hardware =
+                    find_vm_host(std::nullopt, path_outside(workload_places(places::current())));
                 try_sandbox(Isolation::namespaces, false);
                 return fmt::format(
                     "enforces, with Linux {} under {}{}", hardware.kernel_version,

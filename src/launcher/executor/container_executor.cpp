@@ -108,7 +108,8 @@ void create(const Podman& podman, const LaunchRequest& request, const std::strin
 
 Launch launch_in_container(const LaunchRequest& request) {
   const Settings& settings = request.settings;
-  const Podman podman(environment_without_keys(settings, request.spec.secrets));
+  const Podman podman(environment_without_keys(settings, request.spec.secrets),
+                      workload_places(request.workspace));
   const std::string name = "pvisor-" + request.spec.run_id;
   if (settings.image && podman.attempt({"image", "exists", *settings.image}).exit_code != 0)
     podman.require({"pull", *settings.image});

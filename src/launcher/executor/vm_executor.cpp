@@ -4,6 +4,7 @@
 #include "pvisor/launcher/executor/executor.hpp"
 #include "pvisor/launcher/plan/environment.hpp"
 #include "pvisor/launcher/plan/guest_files.hpp"
+#include "pvisor/launcher/presets/outside.hpp"
 #include "pvisor/launcher/vm_image/vm_host.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
@@ -74,7 +75,7 @@ Launch launch_in_vm(const LaunchRequest& request) {
   if (settings.rootfs && !std::filesystem::is_directory(*settings.rootfs))
     throw failure("--rootfs {} is not a folder", settings.rootfs->native())
         .with_remedy("name one that holds a system");
-  VmHost host = find_vm_host(settings.kernel);
+  VmHost host = find_vm_host(settings.kernel, path_outside(workload_places(request.workspace)));
   spec.vm = vm_spec(request, host);
 
   Launch launch{.interception = {.accelerator = host.has_kvm ? "kvm" : "tcg"}};

@@ -55,17 +55,17 @@ bool kvm_works() {
          processor::runs_guests(read_file_if_any("/proc/cpuinfo"));
 }
 
-std::optional<Path> find_virtiofsd() {
+std::optional<Path> find_virtiofsd(const std::string& search) {
   for (const char* place : {"/usr/libexec/virtiofsd", "/usr/lib/virtiofsd", "/usr/lib/qemu/virtiofsd"}) {
     if (access(place, X_OK) == 0) return place;
   }
-  return places::program("virtiofsd");
+  return places::program("virtiofsd", search);
 }
 
 }  // namespace
 
-VmHost find_vm_host(const std::optional<Path>& kernel_image) {
-  const auto qemu = places::program(processor::qemu);
+VmHost find_vm_host(const std::optional<Path>& kernel_image, const std::string& search) {
+  const auto qemu = places::program(processor::qemu, search);
   if (!qemu) throw failure("a VM needs QEMU").with_remedy("install the package {}", processor::qemu_package);
   const Path init = places::installed("lib/pvisor/guest-init");
   if (access(init.c_str(), R_OK) < 0)
@@ -74,7 +74,7 @@ VmHost find_vm_host(const std::optional<Path>& kernel_image) {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   const auto virtiofsd =
-      kernel.has_virtiofs && descriptors.rlim_max >= 16384 ? find_virtiofsd() : std::nullopt;
+      kernel.has_virtiofs && descriptors.rlim_max >= 16384 ? find_virtiofsd(search) : std::nullopt;
   return {*qemu,
           kvm_works(),
           kernel.version,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pvisor/base/error.hpp"
+#include "pvisor/launcher/presets/outside.hpp"
 #include "pvisor/os/places.hpp"
 #include "pvisor/os/process.hpp"
 
@@ -8,8 +9,9 @@ namespace pvisor::launcher {
 
 class Podman {
  public:
-  explicit Podman(Strings environment)
-      : path_(places::program("podman").value_or("")), environment_(std::move(environment)) {
+  Podman(Strings environment, const std::vector<Path>& unsafe)
+      : path_(places::program("podman", path_outside(unsafe)).value_or("")),
+        environment_(environment_outside(std::move(environment), unsafe)) {
     if (path_.empty())
       throw failure("a container run needs Podman").with_remedy("install the package podman");
   }

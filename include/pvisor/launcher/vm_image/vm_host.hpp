@@ -19,7 +19,8 @@ struct VmHost {
   Fd initramfs;
 };
 
-/// Finds QEMU and a kernel, and fills the cache if need be. An error names the package to install.
-VmHost find_vm_host(const std::optional<Path>& kernel);
+/// Finds QEMU in the folders of `search`, and a kernel, and fills the cache if need be. An error names the
+/// package to install.
+VmHost find_vm_host(const std::optional<Path>& kernel_image, const std::string& search);
 
 }  // namespace pvisor::launcher
