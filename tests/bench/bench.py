@@ -8,19 +8,16 @@ import sys
 import time
 
 import files
+import installs
 import loads
+import peers
 import tls
+import wide
 
 HERE = os.path.dirname(__file__)
-ROUNDS = 11
+ROUNDS = 7
 PVISOR = ["pvisor", "run", "--quiet", "--allow", "a.test"]
 CLIENT = ["python3", f"{HERE}/client.py"]
-
-
-def builds_of(program):
-    """The system's, and another if `./dev bench` found one."""
-    other = shutil.which(f"other-{program}")
-    return {program: program, **({f"{program} (conda-forge)": other} if other else {})}
 
 
 def busy_seconds():
@@ -46,8 +43,8 @@ def race(title, contenders, table, rounds=ROUNDS):
     """The last contender is ours. A cell is the rate and, in brackets, the whole machine's CPU seconds for it.
 
     A peer's runs that stall are left out. If most do, it has no figure."""
-    peers = list(contenders)[:-1]
-    header(title, "Load", *contenders, *[f"÷ {peer}" for peer in peers])
+    others = list(contenders)[:-1]
+    header(title, "Load", *contenders, *[f"÷ {other}" for other in others])
     for name, load in table.items():
         results = {contender: [] for contender in contenders}
         for _ in range(rounds):
@@ -57,7 +54,7 @@ def race(title, contenders, table, rounds=ROUNDS):
                     rate, work = load(behind)
                     results[contender].append((rate, (busy_seconds() - before) / work if work else 0))
                 except (subprocess.SubprocessError, KeyError, loads.Stalled):
-                    if contender not in peers:
+                    if contender not in others:
                         raise
         medians = [[statistics.median(column) for column in zip(*each)] if len(each) > rounds / 2 else [0, 0]
                    for each in results.values()]
@@ -70,17 +67,18 @@ NAMESPACE_LOADS = {
     "Upload, Gbit/s": loads.iperf(),
     "Requests/s, 1 connection": loads.wrk("-c1"),
     "Requests/s, 1,000 connections": loads.wrk("-c1000"),
-    "New connections/s": loads.wrk("-c16", "-HConnection: close"),
-    "Start and exit of `true`, ms": loads.start(10)}
-
-
-def pastas():
-    quiet = ["--config-net", "-q", "-t", "none", "-u", "none", "-T", "none", "-U", "none", "--"]
-    return {name: [program, *quiet] for name, program in builds_of("pasta").items()}
+    "New connections/s": loads.wrk("-c16", "-HConnection: close")}
+START_LOADS = {"`true`, ms": loads.start(10)}
 
 
 def namespace():
-    race("The namespace driver", {"no sandbox": [], **pastas(), "pvisor": PVISOR}, NAMESPACE_LOADS)
+    with peers.bare_relay() as relay:
+        race("The namespace driver", {"no sandbox": [], "HAProxy": relay, "Codex": peers.codex(), **peers.pastas(),
+                                      "pvisor": PVISOR}, NAMESPACE_LOADS)
+
+
+def start():
+    race("Start and exit", {"bubblewrap": peers.BUBBLEWRAP, **peers.pastas(), "pvisor": PVISOR}, START_LOADS)
 
 
 def against(prefix):
@@ -88,7 +86,7 @@ def against(prefix):
     def both(variables=(), flags=()):
         return {name: ["env", *variables, program, *PVISOR[1:], *flags]
                 for name, program in (("the other", f"{prefix}/bin/pvisor"), ("this build", "pvisor"))}
-    race("The namespace driver", both(), NAMESPACE_LOADS, 7)
+    race("The namespace driver", both(), {**NAMESPACE_LOADS, **START_LOADS}, 7)
     race("The broker", both(["PVISOR_DRIVER=seccomp"]), NAMESPACE_LOADS, 3)
     race("The explicit proxy", both(flags=["--overlaynet", "proxy"]), PROXY_LOADS, 5)
 
@@ -99,7 +97,7 @@ def stream():
             return ["bash", "-c", f'rm -f link; {server} & until [ -S link ]; do sleep 0.01; done; sleep 0.05; '
                     f'unshare -Urn tap-shim link {mtu} "$@"; kill $! 2>/dev/null; wait', "bash"]
         passts = {name: behind(f"{program} -f -q -4 -s $PWD/link -a 192.0.2.2 -n 24 -g 192.0.2.1 -m {mtu}")
-                  for name, program in builds_of("passt").items()}
+                  for name, program in peers.builds_of("passt").items()}
         ours = behind(f"pvisor attach --quiet --mtu {mtu} --allow a.test --socket link")
         race(f"The stream link at MTU {mtu}", {**passts, "pvisor": ours},
              {"Download, Gbit/s": loads.iperf("-R"), "Upload, Gbit/s": loads.iperf()})
@@ -164,13 +162,29 @@ def scale():
         row(f"A {what}", *[f"{statistics.median(column) * 1000:.0f}" for column in zip(*rounds)])
 
 
-def confined():
-    def table(title, names, rows):
-        header(title, "Measure", *names, f"{names[-1]} ÷ {names[0]}")
-        for name, figures in rows:
-            row(name, *map(number, figures), f"{figures[-1] / figures[0]:.2f}")
+def table(title, names, rows):
+    header(title, "Measure", *names, f"{names[-1]} ÷ {names[0]}")
+    for name, figures in rows:
+        row(name, *map(number, figures), f"{figures[-1] / figures[0]:.2f}")
+
+
+def work():
     try:
-        table("A confined run, ms", ["pasta", "pvisor"], files.starts(PVISOR, list(pastas().values())[-1]))
+        table("Real work, ms", ["no sandbox", "pvisor"], installs.rows(PVISOR))
+    finally:
+        files.clear()
+
+
+def features():
+    try:
+        table("Each feature, ms", ["That many", "Ten times as many"], wide.rows())
+    finally:
+        files.clear()
+
+
+def confined():
+    try:
+        table("A confined run, ms", ["pasta", "pvisor"], files.starts(PVISOR, list(peers.pastas().values())[-1]))
         table("Work in a project of 15,000 files, ms", ["no sandbox", "the broker", "pvisor"], files.work(PVISOR))
         table("Applying held changes, ms", ["`cp -a`", "`pvisor apply`"], files.applies(PVISOR))
     finally:
@@ -233,7 +247,8 @@ def others():
         row(f"`pvisor {command}` with 10,000 runs", f"{time.perf_counter() - began:.2f} s")
 
 
-for part in sys.argv[1:] or ["namespace", "stream", "proxy", "secrets", "latency", "scale", "confined", "vm", "others"]:
+PARTS = "namespace start work stream proxy secrets latency scale features confined vm others"
+for part in sys.argv[1:] or PARTS.split():
     function, *arguments = part.split("=", 1)
     globals()[function](*arguments)
     shutil.rmtree(os.path.expanduser("~/.local/state/pvisor/runs"), ignore_errors=True)

@@ -55,6 +55,24 @@ def quiet():
         timed(lambda: exchange(connection), 1)
 
 
+def lookups(count):
+    for i in range(int(count)):
+        socket.gethostbyname(f"h{i}.a.test")
+
+
+def connects(count):
+    for i in range(int(count)):
+        socket.create_connection((f"h{i % 1000}.a.test", 80)).close()
+
+
+def datagrams(count):
+    connection = socket.socket(type=socket.SOCK_DGRAM)
+    connection.connect(("a.test", 7000))
+    for _ in range(int(count)):
+        connection.send(b"x")
+        connection.recv(1)
+
+
 def must_fail(work):
     try:
         work()

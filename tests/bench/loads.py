@@ -34,7 +34,7 @@ def parse_wrk(text):
 
 
 def wrk(*flags):
-    return lambda behind: parse_wrk(output(behind + ["wrk", "-t1", "-d2s", *flags, "http://a.test/fast"]))
+    return lambda behind: parse_wrk(output(behind + ["wrk", "-t1", "-d1s", *flags, "http://a.test/fast"]))
 
 
 def start(count):
