@@ -22,21 +22,16 @@ std::string fingerprint(const Path& file) {
                      fs::last_write_time(file).time_since_epoch().count());
 }
 
-Path sum_file(const Path& cached) { return cached.native() + ".sum"; }
-
-std::string checksum(std::string_view content) {
-  return fmt::format("{:016x}", std::hash<std::string_view>()(content));
-}
-
-bool is_whole(const Fd& file, const Path& path) {
-  return checksum(read_file(path_of(file))) == read_file_if_any(sum_file(path));
-}
+/// Holds the fingerprint that the cached file had once it was whole and on the disk.
+Path seal_of(const Path& cached) { return cached.native() + ".seal"; }
 
 /// Opens what was made from `sources`, making it first if need be. It then takes the place of the last of its
 /// kind.
 Fd cached(const std::string& kind, const std::string& sources, const std::function<std::string()>& make) {
-  const Path path = places::cache() / fmt::format("{}-{}", kind, checksum(sources));
-  if (Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC)); file && is_whole(file, path)) return file;
+  const Path path = places::cache() / fmt::format("{}-{:016x}", kind, std::hash<std::string>()(sources));
+  if (Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+      file && fingerprint(path) == read_file_if_any(seal_of(path)))
+    return file;
   make_private_directories(places::cache());
   std::error_code in_use;
   for (const auto& entry : fs::directory_iterator(places::cache())) {
@@ -44,10 +39,10 @@ Fd cached(const std::string& kind, const std::string& sources, const std::functi
         entry.last_write_time(in_use) < fs::file_time_type::clock::now() - std::chrono::hours(1);
     if (is_old && entry.path().filename().native().starts_with(kind)) fs::remove(entry.path(), in_use);
   }
-  const std::string content = make();
-  replace_file(path, content);
-  replace_file(sum_file(path), checksum(content));
-  return Fd(check(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open {}", path.native()));
+  replace_file(path, make());
+  Fd file(check(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open {}", path.native()));
+  if (fdatasync(file.get()) == 0) replace_file(seal_of(path), fingerprint(path));
+  return file;
 }
 
 bool kvm_works() {

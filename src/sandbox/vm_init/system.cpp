@@ -24,14 +24,21 @@ void mount_at(const char* type, const Path& at, const std::string& options = {},
   mount_new(type, at, flags, options, source);
 }
 
+/// They come from the same place as the kernel, and checking a signature takes longer than the rest of
+/// loading. So it is shown only to a kernel that insists.
+void load_module(const Path& path) {
+  const std::string module = read_file(path);
+  const auto load = [&](std::size_t size) {
+    return syscall(SYS_init_module, module.data(), size, "") == 0 || errno == EEXIST;
+  };
+  if (module.ends_with("~Module signature appended~\n") && load(module.size() - 1)) return;
+  check(load(module.size()) ? 0 : -1, "load {}", path.native());
+}
+
 void load_modules() {
   std::set<Path> modules;  // Their names begin with their place in the order.
   for (const auto& entry : fs::directory_iterator("/modules")) modules.insert(entry.path());
-  for (const Path& module : modules) {
-    const Fd file(open(module.c_str(), O_RDONLY | O_CLOEXEC));
-    if (syscall(SYS_finit_module, file.get(), "", 0) < 0 && errno != EEXIST)
-      check(-1, "load {}", module.native());
-  }
+  std::ranges::for_each(modules, load_module);
 }
 
 void mount_system_folders() {
