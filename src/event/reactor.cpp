@@ -1,5 +1,6 @@
 #include "pvisor/event/reactor.hpp"
 
+#include <poll.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -24,7 +25,7 @@ void Reactor::run(Duration spin) {
   constexpr unsigned longest_pause = 256;
   unsigned pause = 0;
   unsigned sleeps = 0;
-  while (context_->run_one() != 0) {
+  while (run_some()) {
     if (spin == Duration::zero() || sleeps++ < pause) continue;
     unsigned hits = 0;
     while (poll_for(spin)) ++hits;
@@ -33,11 +34,32 @@ void Reactor::run(Duration spin) {
   }
 }
 
+bool Reactor::run_some() {
+  if (direct_.empty()) return context_->run_one() != 0;
+  run_direct(true);
+  return !context_->stopped();
+}
+
+bool Reactor::run_direct(bool may_sleep) {
+  // Asio's own queue doesn't show in its epoll descriptor, so it must be empty before we sleep.
+  int done = 0;
+  while (done < 16 && context_->poll_one() != 0) ++done;
+  if (context_->stopped()) return false;
+  std::vector<pollfd> states{{.fd = epoll_, .events = POLLIN}};
+  for (const DirectWatch* watch : direct_) states.push_back({.fd = watch->fd_.get(), .events = POLLIN});
+  const int ready = ::poll(states.data(), states.size(), may_sleep && done < 16 ? -1 : 0);
+  for (std::size_t i = states.size() - 1; i > 0; --i) {
+    if (states[i].revents != 0) std::function(direct_[i - 1]->ready_)(states[i].revents);
+  }
+  return done > 0 || ready > 0;
+}
+
 bool Reactor::poll_for(Duration time) {
-  if (context_->poll() != 0) return true;
+  const auto poll_once = [this] { return direct_.empty() ? context_->poll() != 0 : run_direct(false); };
+  if (poll_once()) return true;
   for (const Instant deadline = Clock::now() + time; !context_->stopped() && Clock::now() < deadline;) {
     sched_yield();  // Whoever we are waiting for may need this very processor.
-    if (context_->poll() != 0) return true;
+    if (poll_once()) return true;
   }
   return false;
 }

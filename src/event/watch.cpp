@@ -90,6 +90,27 @@ struct Watch::State : std::enable_shared_from_this<State> {
   Timer next_poll{reactor};
 };
 
+namespace {
+
+int epoll_of(asio::detail::reactor& source);
+
+/// Asio keeps its epoll descriptor private. An explicit instantiation is the one place that may name it.
+template <auto member>
+struct EpollAccess {
+  friend int epoll_of(asio::detail::reactor& source) { return source.*member; }
+};
+template struct EpollAccess<&asio::detail::reactor::epoll_fd_>;
+
+}  // namespace
+
+DirectWatch::DirectWatch(Reactor& reactor, Fd fd, std::function<void(short)> ready)
+    : reactor_(reactor), fd_(std::move(fd)), ready_(std::move(ready)) {
+  auto& source = asio::use_service<asio::detail::reactor>(reactor.context());
+  source.init_task();
+  reactor.epoll_ = epoll_of(source);
+  reactor.direct_.push_back(this);
+}
+
 Watch::Watch(Reactor& reactor, Fd fd) : state_(std::make_shared<State>(reactor, std::move(fd))) {}
 
 Watch& Watch::operator=(Watch&& other) noexcept {

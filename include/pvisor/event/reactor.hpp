@@ -3,6 +3,7 @@
 #include <functional>
 #include <initializer_list>
 #include <memory>
+#include <vector>
 
 #include "pvisor/base/clock.hpp"
 #include "pvisor/os/fd.hpp"
@@ -18,6 +19,8 @@ class io_context;
 namespace pvisor {
 
 using Callback = std::function<void()>;
+
+class DirectWatch;
 
 class Reactor {
  public:
@@ -35,9 +38,35 @@ class Reactor {
   boost::asio::io_context& context() { return *context_; }
 
  private:
+  friend DirectWatch;
+
+  bool run_some();
+  bool run_direct(bool may_sleep);
   bool poll_for(Duration time);
 
   std::unique_ptr<boost::asio::io_context> context_;
+  std::vector<DirectWatch*> direct_;
+  int epoll_ = -1;
+};
+
+/// A descriptor that `Reactor::run` sleeps on itself, beside epoll. Only then can the kernel hand it the
+/// processor of whoever wakes it, which is several times as quick as waking an idle one. Each costs a little
+/// on every turn.
+class DirectWatch {
+ public:
+  /// `ready` gets poll's events, for as long as there are any. It may destroy this watch, and no other.
+  DirectWatch(Reactor& reactor, Fd fd, std::function<void(short)> ready);
+  DirectWatch(const DirectWatch&) = delete;
+  ~DirectWatch() { std::erase(reactor_.direct_, this); }
+
+  Fd& descriptor() { return fd_; }
+
+ private:
+  friend Reactor;
+
+  Reactor& reactor_;
+  Fd fd_;
+  std::function<void(short)> ready_;
 };
 
 /// A descriptor to wait on. Each wait fires once, also on an error or hang-up. A second wait in the same

@@ -71,8 +71,6 @@ class NamespaceSupervisor final : public Supervisor {
       : Supervisor(reactor, std::move(notifications), std::move(config)) {}
 
  private:
-  bool may_linger() const override { return blocked_calls_.empty(); }
-
   void handle(const SystemCall& call) override {
     if (call.number() == SYS_socketpair) return UnixGate::make_pair(call);
     if (call.number() == SYS_socket) {

@@ -38,7 +38,7 @@ bool SystemCall::is_current() const {
 bool SystemCall::read(std::uint64_t from, void* into, std::size_t size) const {
   const iovec ours{into, size};
   const iovec theirs = remote(from, size);
-  return process_vm_readv(thread(), &ours, 1, &theirs, 1, 0) == static_cast<ssize_t>(size);
+  return size == 0 || process_vm_readv(thread(), &ours, 1, &theirs, 1, 0) == static_cast<ssize_t>(size);
 }
 
 bool SystemCall::write(std::uint64_t to, const void* from, std::size_t size) const {
@@ -104,6 +104,7 @@ Result SystemCall::write_address(const SocketAddress& address, std::uint64_t buf
   return done ? 0 : -EFAULT;
 }
 
+/// SECCOMP_ADDFD_FLAG_SEND would save a step, but if we were stopped during it the call would return 0.
 Result SystemCall::give(const Fd& descriptor, bool close_on_exec) const {
   seccomp_notif_addfd addition{.id = id(),
                                .srcfd = static_cast<std::uint32_t>(descriptor.get()),

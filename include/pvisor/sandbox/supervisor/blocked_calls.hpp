@@ -23,7 +23,7 @@ class BlockedCalls {
   /// Finishes `call` with the attempt's result: at once for a non-blocking socket, and else when there is
   /// one.
   void perform(const SystemCall& call, SharedFd socket, Until until, Attempt attempt);
-  bool empty() const { return waiters_.empty(); }
+
   void clear() { waiters_.clear(); }
   /// Tries again now.
   void nudge(std::uint64_t call);

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
-#include <list>
+#include <map>
 
 #include "pvisor/sandbox/supervisor/unix_gate.hpp"
 
@@ -16,8 +16,9 @@ class Supervisor : public CallServer {
     // From Linux 6.6, this hands the processor straight from the caller to us and back.
     constexpr unsigned long set_flags = SECCOMP_IOW(4, __u64);
     ioctl(notifications.get(), set_flags, 1UL);
-    const auto added = filters_.emplace(filters_.end(), reactor_, std::move(notifications));
-    added->whenever_readable([this, added] { take_calls(added); });
+    const int listener = notifications.get();
+    filters_.try_emplace(listener, reactor_, std::move(notifications),
+                         [this, listener](short events) { take_call(listener, events); });
   }
   control::AskerReport take_askers() final { return askers_.take(); }
 
@@ -31,8 +32,6 @@ class Supervisor : public CallServer {
   }
 
   virtual void handle(const SystemCall& call) = 0;
-  /// Whether nothing on the reactor is urgent.
-  virtual bool may_linger() const { return false; }
 
   SupervisorConfig config_;
   BlockedCalls blocked_calls_;
@@ -40,21 +39,13 @@ class Supervisor : public CallServer {
   Askers askers_;
 
  private:
-  void take_calls(std::list<Watch>::iterator filter) {
+  void take_call(int listener, short events) {
     // Receiving blocks when there is nothing to receive, whatever the descriptor's flags.
-    pollfd state{.fd = filter->fd(), .events = POLLIN};
-    // In a burst of calls, waiting right here is much quicker than through the reactor.
-    const Instant start = Clock::now();
-    const bool in_burst = start - std::exchange(last_turn_, start) < std::chrono::milliseconds(3);
-    while (Clock::now() - start < std::chrono::milliseconds(1) &&
-           poll(&state, 1, in_burst && filters_.size() == 1 && may_linger() ? 1 : 0) == 1 &&
-           (state.revents & POLLIN) != 0) {
-      if (const auto call = SystemCall::receive(state.fd)) handle_or_fail(*call);
-    }
-    if ((state.revents & POLLHUP) == 0) return;
+    if (const auto call = (events & POLLIN) != 0 ? SystemCall::receive(listener) : std::nullopt)
+      handle_or_fail(*call);
+    if ((events & POLLHUP) == 0) return;
     if (idle_.size() == 64) idle_.pop_front();
-    idle_.push_back(filter->release());
-    filters_.erase(filter);
+    idle_.push_back(std::move(filters_.extract(listener).mapped().descriptor()));
   }
 
   /// Running short of descriptors or memory fails one call, and not the supervisor.
@@ -67,8 +58,7 @@ class Supervisor : public CallServer {
   }
 
   Reactor& reactor_;
-  std::list<Watch> filters_;
-  Instant last_turn_;
+  std::map<int, DirectWatch> filters_;
   std::deque<Fd> idle_;  // Those with no process left. A waiting call may still hold one's number.
 };
 
