@@ -13,11 +13,11 @@ function(pvisor_test_program name folder)
 endfunction()
 
 # An engine's surroundings, faked: the clock, the resolver, the connector and a guest's link.
-add_library(fakes OBJECT EXCLUDE_FROM_ALL fakes/fakes.cpp)
+add_library(fakes OBJECT EXCLUDE_FROM_ALL fakes/fakes.cpp fakes/virtio_card.cpp)
 target_link_libraries(fakes pvisor_engine_daemon)
 target_include_directories(fakes PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/request_targets.cpp fuzz/targets.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/request_targets.cpp fuzz/ring_target.cpp fuzz/targets.cpp)
 target_link_libraries(fuzz_targets fakes pvisor_launcher_config)
 
 if(PVISOR_FUZZ)
@@ -56,6 +56,7 @@ add_dependencies(tests system_tests)
 add_executable(in_world EXCLUDE_FROM_ALL world/main.cpp)
 target_link_libraries(in_world world)
 
-add_executable(tap-shim EXCLUDE_FROM_ALL bench/tap_shim.cpp)
+add_executable(tap-shim EXCLUDE_FROM_ALL bench/tap_shim.cpp fakes/virtio_card.cpp)
+target_include_directories(tap-shim PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tap-shim pvisor_os)
 set_target_properties(tap-shim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${probes})

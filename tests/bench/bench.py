@@ -91,16 +91,18 @@ def against(prefix):
     race("The explicit proxy", both(flags=["--overlaynet", "proxy"]), PROXY_LOADS, 5)
 
 
-def stream():
+def link():
     for mtu in ("1500", "65520"):
-        def behind(server):
+        def behind(kind, server):
             return ["bash", "-c", f'rm -f link; {server} & until [ -S link ]; do sleep 0.01; done; sleep 0.05; '
-                    f'unshare -Urn tap-shim link {mtu} "$@"; kill $! 2>/dev/null; wait', "bash"]
-        passts = {name: behind(f"{program} -f -q -4 -s $PWD/link -a 192.0.2.2 -n 24 -g 192.0.2.1 -m {mtu}")
-                  for name, program in peers.builds_of("passt").items()}
-        ours = behind(f"pvisor attach --quiet --mtu {mtu} --allow a.test --socket link")
-        race(f"The stream link at MTU {mtu}", {**passts, "pvisor": ours},
-             {"Download, Gbit/s": loads.iperf("-R"), "Upload, Gbit/s": loads.iperf()})
+                    f'unshare -Urn tap-shim {kind} link {mtu} "$@"; kill $! 2>/dev/null; wait', "bash"]
+        passt = f"{list(peers.builds_of('passt').values())[-1]} -f -q -4 -s link -a 192.0.2.2 -n 24 -g 192.0.2.1 -m {mtu}"
+        ours = f"pvisor attach --quiet --mtu {mtu} --allow a.test"
+        race(f"A VM's link at MTU {mtu}",
+             {"passt, stream": behind("stream", passt), "passt": behind("vhost-user", f"{passt} --vhost-user"),
+              "pvisor, stream": behind("stream", f"{ours} --socket link"),
+              "pvisor": behind("vhost-user", f"{ours} --vhost-user link")},
+             {"Download, Gbit/s": loads.iperf("-R"), "Upload, Gbit/s": loads.iperf()}, 5)
 
 
 PROXY_LOADS = {"Requests/s, 32 connections": loads.proxy_requests, "Download by GET, Gbit/s": loads.proxy_bulk(),
@@ -247,7 +249,7 @@ def others():
         row(f"`pvisor {command}` with 10,000 runs", f"{time.perf_counter() - began:.2f} s")
 
 
-PARTS = "namespace start work stream proxy secrets latency scale features confined vm others"
+PARTS = "namespace start work link proxy secrets latency scale features confined vm others"
 for part in sys.argv[1:] or PARTS.split():
     function, *arguments = part.split("=", 1)
     globals()[function](*arguments)

@@ -339,6 +339,7 @@ const std::map<std::string, Target>& targets() {
   static const auto all = [] {
     std::map<std::string, Target> own{
         {"frames", {frames, {frames_seed(0), frames_seed(64)}}},
+        {"rings", ring_target()},
         {"dns",
          {dns,
           {fake::dns_query("x.a.test"), fake::dns_query("x.a.test", engine::DnsType::mx),

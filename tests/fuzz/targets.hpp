@@ -16,6 +16,7 @@ struct Target {
 const std::map<std::string, Target>& targets();
 /// Those among them that read what ending TLS brings to light.
 std::map<std::string, Target> request_targets();
+Target ring_target();
 
 inline ByteString text(std::string_view words) { return Writer().bytes(as_bytes(words)).take(); }
 

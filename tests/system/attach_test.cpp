@@ -2,9 +2,24 @@
 
 namespace pvisor {
 
-TEST_F(SystemTest, IsTheNetworkOfAQemuStartedByHand) {
-  const std::string console = out(R"(pvisor attach --quiet --allow a.test:80 --socket net.sock & attach=$!
-    await test -S net.sock; boot_guest.sh net.sock; wait $attach)");
+/// pvisor's flag, and QEMU's options.
+class AttachedVmTest : public SystemTest,
+                       public testing::WithParamInterface<std::pair<const char*, const char*>> {};
+
+INSTANTIATE_TEST_SUITE_P(
+    Links, AttachedVmTest,
+    testing::Values(
+        std::pair("--socket", "-netdev stream,id=net,server=off,addr.type=unix,addr.path=net.sock"),
+        std::pair("--vhost-user",
+                  "-chardev socket,id=net,path=net.sock -netdev vhost-user,id=net,chardev=net "
+                  "-object memory-backend-memfd,id=memory,size=256M,share=on -machine memory-backend=memory "
+                  "-global virtio-net-pci.vectors=0")));
+
+TEST_P(AttachedVmTest, IsTheNetworkOfAQemuStartedByHand) {
+  const std::string console =
+      out(fmt::format(R"(pvisor attach --quiet --allow a.test:80 {} net.sock & attach=$!
+    await test -S net.sock; boot_guest.sh {}; wait $attach)",
+                      GetParam().first, GetParam().second));
   EXPECT_THAT(console, HasSubstr("lease of 192.0.2.2 obtained"));
   EXPECT_THAT(console, HasSubstr("hello")) << "a.test is allowed";
   EXPECT_THAT(console, HasSubstr("Connection refused")) << "the canary is denied";

@@ -18,12 +18,13 @@ enum class Kind : std::uint8_t {
   hello,
 
   // To the engine.
-  start,          ///< A RunSpec.
-  attach_tun,     ///< Carries the device.
-  attach_stream,  ///< Carries the socket.
-  attach_dns,     ///< Carries a UDP and a TCP socket, on port 53 of the guest's loopback.
-  attach_proxy,   ///< Carries the listening socket.
-  attach_broker,  ///< Carries a channel to the supervisor.
+  start,              ///< A RunSpec.
+  attach_tun,         ///< Carries the device.
+  attach_stream,      ///< Carries the socket.
+  attach_vhost_user,  ///< Likewise.
+  attach_dns,         ///< Carries a UDP and a TCP socket, on port 53 of the guest's loopback.
+  attach_proxy,       ///< Carries the listening socket.
+  attach_broker,      ///< Carries a channel to the supervisor.
   set_policy,
   set_resolver,
   set_hosts_file,  ///< Its content, as it is.

@@ -136,6 +136,8 @@ void EngineRun::attach(Message message) {
     attach_link(make_tun_link(reactor_, message.take_descriptor()));
   } else if (kind == Kind::attach_stream && !parts_->stack) {
     attach_link(make_stream_link(reactor_, message.take_descriptor(), spec_.mtu));
+  } else if (kind == Kind::attach_vhost_user && !parts_->stack) {
+    attach_link(make_vhost_user_link(reactor_, message.take_descriptor(), spec_.mtu));
   } else if (kind == Kind::attach_dns && !parts_->dns_socket) {
     parts_->dns_socket = std::make_unique<DnsSocket>(reactor_, core.nameserver, message.take_descriptor(0));
     listen(message.take_descriptor(1), core.dispatcher.dns_service(), SocketClients::Origin::guest_network);

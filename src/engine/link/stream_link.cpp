@@ -2,9 +2,7 @@
 
 #include <cerrno>
 
-#include "pvisor/engine/link/link.hpp"
-#include "pvisor/engine/packet/dhcp.hpp"
-#include "pvisor/engine/packet/ethernet.hpp"
+#include "ethernet_link.hpp"
 #include "pvisor/os/sockets.hpp"
 #include "turn_buffer.hpp"
 
@@ -13,12 +11,12 @@ namespace {
 
 constexpr std::size_t length_size = 4;
 
-class StreamLink final : public Link {
+class StreamLink final : public EthernetLink {
  public:
   StreamLink(Reactor& reactor, Fd socket, std::uint16_t mtu)
-      : reactor_(reactor), socket_(reactor, std::move(socket)), mtu_(mtu), release_(reactor) {
+      : EthernetLink(mtu), reactor_(reactor), socket_(reactor, std::move(socket)), release_(reactor) {
     set_nonblocking(socket_.fd());
-    set_option(socket_.fd(), SOL_SOCKET, SO_SNDBUF, full_at / 2);
+    set_option(socket_.fd(), SOL_SOCKET, SO_SNDBUF, most_unsent / 2);
   }
 
   void start(Receiver& receiver) override {
@@ -42,7 +40,7 @@ class StreamLink final : public Link {
       in_step = length <= largest_frame - length_size;  // Past a wrong length no frame can be found again.
       const Bytes frame = reader.take(length);
       if (!in_step || !reader.ok()) break;
-      if (!take(frame)) receiver_->on_unsupported();
+      take(frame, true);
       rest = reader.rest();
     }
     receiver_->on_turn_ended();
@@ -59,49 +57,24 @@ class StreamLink final : public Link {
 
   bool send(Headers headers, Bytes payload) override {
     headers.complete_checksum({&payload, 1});
-    return enqueue(guest_mac_, EtherType::ipv4, headers.bytes(), payload);
+    return enqueue(std::array<Bytes, 3>{ipv4_frame_header(), headers.bytes(), payload});
   }
+
+  bool segments() const override { return false; }
 
   bool congested() const override { return unsent_.size() >= congested_at; }
 
  private:
   static constexpr std::size_t congested_at = std::size_t{512} * 1024;
-  static constexpr std::size_t full_at = std::size_t{4} << 20;
 
-  bool take(Bytes bytes) {
-    const auto frame = parse_ethernet(bytes);
-    if (!frame) return false;
-    if (frame->type == EtherType::arp) {
-      if (const auto reply = arp_reply_for(frame->payload)) enqueue(frame->source, frame->type, *reply, {});
-      return true;
-    }
-    const auto packet = frame->type == EtherType::ipv4 ? parse_ipv4(frame->payload) : std::nullopt;
-    if (!packet || !checksums_hold(*packet)) return false;
-    guest_mac_ = frame->source;
-    if (!answer_dhcp(*packet)) receiver_->on_packet(*packet);
-    return true;
-  }
+  void send_frame(Pieces frame) override { enqueue(frame); }
 
-  bool answer_dhcp(const Ipv4Packet& packet) {
-    const auto datagram =
-        packet.protocol == Protocol::udp && !packet.fragment ? parse_udp(packet) : std::nullopt;
-    if (!datagram || datagram->route.destination.port != dhcp_server_port) return false;
-    if (const auto reply = dhcp_reply_for(datagram->payload, mtu_)) {
-      const Route to_all{{guest_network::router, dhcp_server_port},
-                         {IpAddress(0xffffffff), dhcp_client_port}};
-      send(Headers::udp(to_all, reply->size()), *reply);
-    }
-    return true;
-  }
-
-  bool enqueue(const MacAddress& to, EtherType type, Bytes head, Bytes payload) {
-    if (!socket_ || unsent_.size() >= full_at) return false;
+  bool enqueue(Pieces frame) {
+    if (!socket_ || unsent_.size() >= most_unsent) return false;
     std::array<std::uint8_t, length_size> length{};
-    store_u32(length, 0, ethernet_header_size + head.size() + payload.size());
+    store_u32(length, 0, total_size(frame));
     unsent_.append(length);
-    unsent_.append(ethernet_header(to, type));
-    unsent_.append(head);
-    unsent_.append(payload);
+    for (const Bytes piece : frame) unsent_.append(piece);
     // All the frames of one turn of the reactor leave in one write.
     if (!std::exchange(flush_due_, true)) reactor_.post(lifetime_.guard([this] { flush(); }));
     return true;
@@ -128,9 +101,7 @@ class StreamLink final : public Link {
 
   Reactor& reactor_;
   Watch socket_;
-  std::uint16_t mtu_;
-  Receiver* receiver_ = nullptr;
-  MacAddress guest_mac_ = broadcast_mac;
+
   ByteString partial_;  // The start of a frame whose end has not arrived.
   ByteQueue unsent_;
   bool flush_due_ = false;

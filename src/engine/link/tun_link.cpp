@@ -3,23 +3,12 @@
 
 #include <cerrno>
 
+#include "offload.hpp"
 #include "pvisor/engine/link/link.hpp"
 #include "turn_buffer.hpp"
 
 namespace pvisor::engine {
 namespace {
-
-/// struct virtio_net_hdr. The kernel's header for it is not valid C++.
-struct OffloadHeader {
-  static constexpr std::uint8_t needs_checksum = 1;
-
-  std::uint8_t flags = 0;
-  std::uint8_t segmentation = 0;
-  std::uint16_t header_size = 0;
-  std::uint16_t segment_size = 0;
-  std::uint16_t checksum_start = 0;
-  std::uint16_t checksum_offset = 0;
-};
 
 class TunLink final : public Link {
  public:
@@ -34,10 +23,10 @@ class TunLink final : public Link {
 
   bool read_turn() override {
     if (!device_) return false;
-    constexpr int most_packets = 64;
+
     int error = 0;
     MutableBytes space = turn_buffer();
-    for (int packets = 0; packets < most_packets && space.size() >= largest_frame; ++packets) {
+    for (int packets = 0; packets < frames_in_a_turn && space.size() >= largest_frame; ++packets) {
       const ssize_t size = read(device_.fd(), space.data(), largest_frame);
       if (size <= 0) {
         error = size == 0 ? EPIPE : errno;
@@ -62,19 +51,14 @@ class TunLink final : public Link {
   }
 
   bool send(Headers headers, Bytes payload) override {
-    OffloadHeader offload;
-    if (headers.protocol() == Protocol::icmp) {
-      headers.complete_checksum({&payload, 1});
-    } else {
-      offload = {.flags = OffloadHeader::needs_checksum,
-                 .checksum_start = ipv4_header_size,
-                 .checksum_offset = static_cast<std::uint16_t>(headers.checksum_offset())};
-    }
-    const std::array parts{iovec{&offload, sizeof offload},
+    OffloadHeader header = offload(headers, payload, 0);
+    const std::array parts{iovec{&header, sizeof header},
                            iovec{const_cast<std::uint8_t*>(headers.bytes().data()), headers.bytes().size()},
                            iovec{const_cast<std::uint8_t*>(payload.data()), payload.size()}};
     return writev(device_.fd(), parts.data(), parts.size()) >= 0;
   }
+
+  bool segments() const override { return true; }
 
   /// A write runs the guest's receive path there and then, so nothing queues.
   bool congested() const override { return false; }

@@ -139,6 +139,7 @@ Headers Headers::tcp(const Segment& segment, std::size_t payload_size) {
   const std::size_t size = tcp_header_size + (segment.mss ? 4 : 0) + (segment.window_scale ? 4 : 0);
   Headers headers(Protocol::tcp, segment.route, size, payload_size);
   const MutableBytes tcp = MutableBytes(headers.bytes_).subspan(ipv4_header_size);
+  headers.segment_size_ = segment.cut_at;
   store_u32(tcp, 4, segment.sequence);
   store_u32(tcp, 8, segment.acknowledged);
   store_u16(tcp, 12, size / 4 << 12U | segment.flags);

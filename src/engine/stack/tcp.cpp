@@ -130,7 +130,7 @@ Tcp::Tcp(Owner& owner, const Segment& syn, std::uint16_t mtu, Budget& budget)
   tcp_recv(pcb_, Lwip::receive);
   tcp_err(pcb_, Lwip::ended);
   tcp_nagle_disable(pcb_);
-  // lwIP deals in the largest segments, whatever the guest's size is. `output` cuts them up.
+  // lwIP deals in the largest segments, whatever the guest's size is. `output` or the link cuts them up.
   pcb_->mss = TCP_MSS;
   pcb_->snd_wnd_max = TCP_SND_BUF;  // Or lwIP would cap a segment at half the largest window seen.
   pcb_->rcv_ann_right_edge =
@@ -198,9 +198,11 @@ void Tcp::output(Segment segment, Pieces payload) {
   if (left == 0) return owner_.transmit(segment);
 
   const std::uint8_t last_flags = segment.flags;
+  const std::size_t largest = owner_.link_segments() ? TCP_MSS : guest_mss_;
   for (Bytes piece : payload) {
     for (; !piece.empty(); piece = piece.subspan(segment.payload.size())) {
-      segment.payload = piece.first(std::min<std::size_t>(piece.size(), guest_mss_));
+      segment.payload = piece.first(std::min(piece.size(), largest));
+      segment.cut_at = segment.payload.size() > guest_mss_ ? guest_mss_ : 0;
       left -= segment.payload.size();
       segment.flags = left == 0 ? last_flags : std::uint8_t{Segment::ack};
       const auto end = segment.sequence + static_cast<std::uint32_t>(segment.payload.size());

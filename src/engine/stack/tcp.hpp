@@ -20,6 +20,7 @@ class Tcp {
   class Owner {
    public:
     virtual void transmit(const Segment& segment) = 0;
+    virtual bool link_segments() const = 0;
     /// `data` is part of the segment given to `input`.
     virtual void on_data(Bytes data) = 0;
     virtual void on_fin() = 0;

@@ -74,6 +74,8 @@ void TcpFlow::transmit(const Segment& segment) {
   if (has_ports_) flows_.transmit_(segment);
 }
 
+bool TcpFlow::link_segments() const { return flows_.link_.segments(); }
+
 void TcpFlow::advance() {
   advancing_ = true;
   notify();

@@ -50,6 +50,7 @@ class TcpFlow final : Tcp::Owner, Stream {
   void leave();
 
   void transmit(const Segment& segment) override;
+  bool link_segments() const override;
   void on_data(Bytes data) override;
   void on_fin() override;
   void on_reset() override;

@@ -89,8 +89,10 @@ std::uint16_t Launch::attach_proxy() {
   return port;
 }
 
-Launch attach_to_socket(const Path& path) {
-  return {.interception = {.driver = record::Driver::vm, .link_only = true}, .vmm_socket = path};
+Launch attach_to_socket(const Path& path, control::Kind link) {
+  return {.interception = {.driver = record::Driver::vm, .link_only = true},
+          .vmm_socket = path,
+          .vmm_link = link};
 }
 
 Launch attach_to_process(const LaunchRequest& request, pid_t process) {

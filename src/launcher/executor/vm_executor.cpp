@@ -80,13 +80,7 @@ Launch launch_in_vm(const LaunchRequest& request) {
 
   Launch launch{.interception = {.accelerator = host.has_kvm ? "kvm" : "tcg"}};
   launch.interception.allowed_unix_sockets.assign(spec.allowed_sockets.begin(), spec.allowed_sockets.end());
-  std::vector<Fd> for_vm = descriptors(std::move(host.kernel), std::move(host.initramfs));
-  if (spec.vm->mtu != 0) {
-    auto [engine_end, vm_end] = make_socket_pair();
-    for_vm.push_back(std::move(vm_end));
-    launch.attachments.push_back({control::Kind::attach_stream, descriptors(std::move(engine_end))});
-    launch.interception.driver = record::Driver::vm;
-  }
+  std::vector<Fd> link;
   // QEMU runs in the sandbox that a host run would have, with no network in it at all.
   with_best_mounts(settings.rootfs ? Renderer::View::shared_only : Renderer::View::all_from_a_vm,
                    [&](const Renderer& renderer) {
@@ -95,14 +89,18 @@ Launch launch_in_vm(const LaunchRequest& request) {
                      spec.vm->shared = planned.shared;
                      spec.environment = request.environment();
                      if (settings.as_root) add_roots_programs(spec.environment);
-                     std::vector<Fd> copies;
-                     for (const Fd& descriptor : for_vm) copies.push_back(duplicate(descriptor.get()));
+
                      at_place("the VM's sandbox cannot be made", [&] {
                        launch.sandbox =
                            std::make_unique<SandboxHandle>(request.reactor, control::Isolation::namespaces);
-                       launch.sandbox->prepare(spec, std::move(copies));
+                       link = launch.sandbox->prepare(
+                           spec, descriptors(duplicate(host.kernel.get()), duplicate(host.initramfs.get())));
                      });
                    });
+  if (spec.vm->mtu != 0) {
+    launch.attachments.push_back({control::Kind::attach_vhost_user, std::move(link)});
+    launch.interception.driver = record::Driver::vm;
+  }
   if (!host.has_kvm && !settings.quiet)
     launch.notices.emplace_back(
         "KVM is not usable here, so the VM runs under emulation (tcg), which is slower");

@@ -10,8 +10,8 @@ namespace {
 /// Waits for one VMM, on a path that only this user can connect to and that is removed afterwards.
 class VmmMonitor final : public Monitor {
  public:
-  VmmMonitor(Reactor& reactor, Delegate& run, Path path)
-      : reactor_(reactor), run_(run), path_(std::move(path)) {}
+  VmmMonitor(Reactor& reactor, Delegate& run, Path path, control::Kind kind)
+      : reactor_(reactor), run_(run), path_(std::move(path)), kind_(kind) {}
   ~VmmMonitor() override {
     if (is_bound_) unlink(path_.c_str());
   }
@@ -32,7 +32,7 @@ class VmmMonitor final : public Monitor {
       Fd link = accept_from(listener_.fd());
       if (!link) return;
       listener_ = {};
-      run_.attach({control::Kind::attach_stream, descriptors(std::move(link))});
+      run_.attach({kind_, descriptors(std::move(link))});
     });
   }
 
@@ -42,6 +42,7 @@ class VmmMonitor final : public Monitor {
   Reactor& reactor_;
   Delegate& run_;
   Path path_;
+  control::Kind kind_;
   bool is_bound_ = false;
   Watch listener_;
 };
@@ -64,7 +65,8 @@ class ProcessMonitor final : public Monitor {
 }  // namespace
 
 std::unique_ptr<Monitor> monitor_attached(Reactor& reactor, Monitor::Delegate& run, Launch& launch) {
-  if (launch.vmm_socket) return std::make_unique<VmmMonitor>(reactor, run, *launch.vmm_socket);
+  if (launch.vmm_socket)
+    return std::make_unique<VmmMonitor>(reactor, run, *launch.vmm_socket, launch.vmm_link);
   return std::make_unique<ProcessMonitor>(reactor, run, std::move(launch.attached_process));
 }
 

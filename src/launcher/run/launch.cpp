@@ -11,10 +11,13 @@ record::RunRecord run_workload(const Settings& settings) {
       .perform(executors.at(static_cast<std::size_t>(settings.executor)));
 }
 
-record::RunRecord run_for_socket(const Settings& settings, const Path& path) {
+record::RunRecord run_for_socket(const Settings& settings, const Path& path, bool is_vhost_user) {
   check_for_attach(settings);
-  return Run(settings, {}, ExecutorKind::vm, {"attach", "--socket", path})
-      .perform([&](const LaunchRequest& /*request*/) { return attach_to_socket(path); });
+  return Run(settings, {}, ExecutorKind::vm, {"attach", is_vhost_user ? "--vhost-user" : "--socket", path})
+      .perform([&](const LaunchRequest& /*request*/) {
+        return attach_to_socket(
+            path, is_vhost_user ? control::Kind::attach_vhost_user : control::Kind::attach_stream);
+      });
 }
 
 record::RunRecord run_for_process(const Settings& settings, pid_t process) {

@@ -41,8 +41,7 @@ Init::Init(Reactor& reactor, Channel& launcher, Message request)
                [this](const Path& path) { launcher_.send(SandboxKind::may_uncover, path.native()); }),
       published_(reactor, PortForwarder::WorkloadIs::server) {
   if (!spec_.vm) return;
-  vm_ = VmDescriptors{request.take_descriptor(0), request.take_descriptor(1),
-                      spec_.vm->mtu != 0 ? request.take_descriptor(2) : Fd()};
+  vm_ = VmDescriptors{request.take_descriptor(0), request.take_descriptor(1)};
   std::tie(vm_errors_, vm_->error_pipe) = make_pipe();
   set_nonblocking(vm_errors_.get());
   Fd console;
@@ -96,6 +95,7 @@ std::vector<Fd> Init::build_namespaces() {
   });
   mounts_ =
       Watch(reactor_, Fd(check(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), "watch the mounts")));
+  if (spec_.vm && spec_.vm->mtu != 0) return descriptors(listen_for_qemu());
   if (!spec_.tun_mtu) return {};
   std::vector<Fd> ends = listen_for_dns();
   ends.insert(ends.begin(), failing_as(ErrorCode::no_tun, [this] { return make_tun(*spec_.tun_mtu); }));

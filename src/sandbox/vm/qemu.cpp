@@ -5,12 +5,15 @@
 
 #include "pvisor/base/error.hpp"
 #include "pvisor/os/process.hpp"
+#include "pvisor/os/sockets.hpp"
 #include "pvisor/processor/processor.hpp"
 #include "pvisor/sandbox/vm_init/protocol.hpp"
 #include "virtiofsd.hpp"
 
 namespace pvisor::sandbox {
 namespace {
+
+constexpr std::string_view link_name = "pvisor-link";
 
 std::string kernel_options(const control::VmSpec& vm) {
   // The workload is all that is in the guest, so its kernel has nobody to protect from side channels.
@@ -26,7 +29,9 @@ Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors
   };
   add("-display", "none");
   add("-serial", "stdio");
-  add("-machine", fmt::format("{}{}", processor::machine, virtiofsd ? ",memory-backend=memory" : ""));
+  add("-machine", fmt::format("{},memory-backend=memory", processor::machine));
+  // The engine and virtiofsd work on the guest's rings themselves.
+  add("-object", fmt::format("memory-backend-memfd,id=memory,size={}M,share=on", vm.memory_mib));
   add("-accel", vm.has_kvm ? "kvm" : "tcg");
   add("-cpu", vm.has_kvm ? "host" : processor::emulated_model);
   add("-m", std::to_string(vm.memory_mib));
@@ -42,7 +47,6 @@ Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors
     add("-device", fmt::format("virtserialport,nr={0},chardev=port{0}", number));
   }
   if (virtiofsd) {
-    add("-object", fmt::format("memory-backend-memfd,id=memory,size={}M,share=on", vm.memory_mib));
     add("-chardev", fmt::format("socket,id=files,fd={}", virtiofsd.get()));
     add("-device", fmt::format("vhost-user-fs-device,chardev=files,tag={}", shared_tag));
   }
@@ -52,8 +56,9 @@ Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors
     add("-fsdev", fmt::format("local,id={0},path={0},security_model=none,multidevs=remap{1}", tag, access));
     add("-device", fmt::format("virtio-9p-device,fsdev={0},mount_tag={0}", tag));
   }
-  if (descriptors.link) {
-    add("-netdev", fmt::format("stream,id=link,addr.type=fd,addr.str={}", descriptors.link.get()));
+  if (vm.mtu != 0) {
+    add("-chardev", fmt::format("socket,id=link,abstract=on,path={}", link_name));
+    add("-netdev", "vhost-user,id=link,chardev=link");
     add("-device", fmt::format("virtio-net-device,netdev=link,host_mtu={}", vm.mtu));
   }
   return command;
@@ -62,9 +67,13 @@ Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors
 }  // namespace
 
 std::vector<int> VmDescriptors::numbers() const {
-  std::vector<int> all{kernel.get(), initramfs.get(), error_pipe.get(), init.get()};
-  if (link) all.push_back(link.get());
-  return all;
+  return {kernel.get(), initramfs.get(), error_pipe.get(), init.get()};
+}
+
+Fd listen_for_qemu() {
+  Fd listener = listen_on_path('\0' + std::string(link_name));
+  check(listener.get(), "listen for QEMU");
+  return listener;
 }
 
 void start_qemu(const control::VmSpec& vm, const VmDescriptors& descriptors, ConsoleLinks console) {
@@ -74,7 +83,7 @@ void start_qemu(const control::VmSpec& vm, const VmDescriptors& descriptors, Con
     silence(STDIN_FILENO);
     dup2(console.log.get(), STDOUT_FILENO);
     dup2(console.log.get(), STDERR_FILENO);
-    for (const Fd* kept : {&descriptors.kernel, &descriptors.initramfs, &descriptors.link, &virtiofsd,
+    for (const Fd* kept : {&descriptors.kernel, &descriptors.initramfs, &virtiofsd,
                            &std::as_const(console).messages, &std::as_const(console).connections})
       fcntl(kept->get(), F_SETFD, 0);
     unblock_all_signals();

@@ -1,5 +1,6 @@
 #!/bin/bash
-# boot_guest.sh SOCKET: boots guest_init.sh in a plain QEMU whose network is that socket, and prints its console.
+# boot_guest.sh OPTION...: boots guest_init.sh in a plain QEMU, and prints its console. The options make a network
+# called net.
 set -e
 kernel=$WORLD/kernel
 mkdir -p initramfs/{bin,etc,proc}
@@ -13,4 +14,4 @@ case $(uname -m) in
   aarch64) machine=(qemu-system-aarch64 -machine virt -cpu cortex-a72 -append 'quiet panic=-1') ;;
 esac
 "${machine[@]}" -nographic -no-reboot -m 256 -kernel "$kernel"/boot/vmlinuz-* -initrd initrd \
-  -netdev "stream,id=net,server=off,addr.type=unix,addr.path=$1" -device virtio-net-pci,netdev=net,romfile= </dev/null
+  "$@" -device virtio-net-pci,netdev=net,romfile= </dev/null

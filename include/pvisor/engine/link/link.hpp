@@ -32,6 +32,8 @@ class Link {
   virtual bool read_turn() = 0;
   /// False if the packet had to be dropped.
   virtual bool send(Headers headers, Bytes payload) = 0;
+  /// Whether `send` takes a TCP packet of several segments, which are cut apart only if need be.
+  virtual bool segments() const = 0;
   /// The guest is slow to take packets, so flows should stop making them.
   virtual bool congested() const = 0;
 };
@@ -40,5 +42,7 @@ class Link {
 std::unique_ptr<Link> make_tun_link(Reactor& reactor, Fd device);
 /// Ethernet frames on a Unix stream, each behind a 4-byte length. It answers ARP and DHCP itself.
 std::unique_ptr<Link> make_stream_link(Reactor& reactor, Fd socket, std::uint16_t mtu);
+/// The same frames in a virtio card's own rings, with its offloads. A monitor shares them over the socket.
+std::unique_ptr<Link> make_vhost_user_link(Reactor& reactor, Fd socket, std::uint16_t mtu);
 
 }  // namespace pvisor::engine

@@ -47,6 +47,8 @@ struct Segment {
   std::optional<std::uint16_t> mss;
   std::optional<std::uint8_t> window_scale;
   Bytes payload;
+  /// If not 0, the payload stands for several segments of this size.
+  std::uint16_t cut_at = 0;
 
   bool has(Flag flag) const { return (flags & flag) != 0; }
   bool opens() const { return (flags & (syn | ack | rst | fin)) == syn; }
@@ -79,12 +81,15 @@ class Headers {
   /// From the start of the transport header.
   std::size_t checksum_offset() const;
   void complete_checksum(Pieces payload);
+  /// Of each part, if this is a TCP packet that stands for several. Otherwise 0.
+  std::uint16_t segment_size() const { return segment_size_; }
 
  private:
   Headers(Protocol protocol, const Route& route, std::size_t transport_size, std::size_t payload_size);
 
   std::array<std::uint8_t, ipv4_header_size + tcp_header_size + 8> bytes_{};
   std::size_t size_;
+  std::uint16_t segment_size_ = 0;
 };
 
 /// The reset that answers `segment`.

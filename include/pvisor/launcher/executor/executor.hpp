@@ -55,6 +55,7 @@ struct Launch {
   // One of these is the guest.
   std::unique_ptr<SandboxHandle> sandbox;
   std::optional<Path> vmm_socket;
+  control::Kind vmm_link{};
   Fd attached_process;  ///< A pidfd.
 
   /// A tun device and, after it, the DNS sockets if there are any.
@@ -73,7 +74,7 @@ Launch launch_in_vm(const LaunchRequest& request);
 Launch launch_in_container(const LaunchRequest& request);
 
 /// For a VMM that will connect to `path`.
-Launch attach_to_socket(const Path& path);
+Launch attach_to_socket(const Path& path, control::Kind link);
 /// For the network namespace of a running process.
 Launch attach_to_process(const LaunchRequest& request, pid_t process);
 

@@ -9,7 +9,7 @@ namespace pvisor::sandbox {
 struct VmDescriptors {
   Fd kernel;
   Fd initramfs;
-  Fd link;        ///< None without a network.
+
   Fd error_pipe;  ///< Where the console writes why the VM failed.
   Fd init;        ///< A Channel on which init passes `set_host_ports` and `exec` on to the console.
 
@@ -21,6 +21,10 @@ constexpr const char* export_dir = "/dev/shm";
 
 /// In the sandbox's mount namespace: lays out what the guest may see.
 void stage_exports(const control::VmSpec& vm);
+
+/// In the sandbox's network namespace: where QEMU will connect for its network card. It takes no socket that
+/// is connected already.
+Fd listen_for_qemu();
 
 /// Starts QEMU, and behaves as the command in it does: streams, signals and exit code. QEMU is left running.
 int run_console(const control::SandboxSpec& spec, VmDescriptors& descriptors);
