@@ -75,6 +75,8 @@ TEST_P(HostDrivers, FewConnectsBreakUnderSignals) {
 }
 
 TEST_P(HostDrivers, FakerootUnpacksRootsFiles) {
+  if (under_broker() && !started_by_root())
+    GTEST_SKIP() << "a user's world has no root, so fakeroot fails there without pvisor too";
   EXPECT_EQ(out(R"(touch file; tar cf root.tar --owner 0 --group 0 file; rm file
     $RUN fakeroot sh -c 'tar xf root.tar && stat -c %u file')"),
             "0\n");

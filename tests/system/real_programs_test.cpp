@@ -3,6 +3,8 @@
 namespace pvisor {
 
 TEST_P(EveryDriver, GitClonesAndPushesOverSshAndHttps) {
+  // In a user's world the system's files are nobody's, and ssh refuses those that a link here leads to.
+  if (!started_by_root()) as_root("rm -rf /etc/ssh/ssh_config.d");
   as_root("mkdir -p /etc/ssh/ssh_config.d; echo 'ServerAliveInterval 60' >/etc/ssh/ssh_config.d/site.conf");
   out("git clone -q --bare $WORLD/www/repo.git ../remote.git");
   const Results shown = results("$RUN --allow a.test:22 --allow a.test:443 clone_and_push.sh");
