@@ -49,7 +49,7 @@ struct Watch::State : std::enable_shared_from_this<State> {
     next_poll.start(std::chrono::milliseconds(5), [this] {
       const std::shared_ptr<State> alive = shared_from_this();
       poll_later();
-      constexpr std::array<short, Source::max_ops> events{POLLIN, POLLOUT, POLLPRI};
+      constexpr std::array<short, 2> events{POLLIN, POLLOUT};
       for (std::size_t i = 0; i < waits.size(); ++i) {
         if (pollfd state{fd.get(), events[i]}; waits[i].callback && ::poll(&state, 1, 0) == 1)
           std::exchange(waits[i].callback, nullptr)();
@@ -86,7 +86,7 @@ struct Watch::State : std::enable_shared_from_this<State> {
   Source& source;
   Fd fd;
   Source::per_descriptor_data registration = nullptr;
-  std::array<Wait, Source::max_ops> waits;
+  std::array<Wait, 2> waits;  // To read, and to write.
   Timer next_poll{reactor};
 };
 
@@ -126,7 +126,7 @@ int Watch::fd() const { return state_ ? state_->fd.get() : -1; }
 void Watch::when_readable(Callback callback) { state_->wait(State::Source::read_op, std::move(callback)); }
 void Watch::note_drained() { state_->waits[State::Source::read_op].needs_news = true; }
 void Watch::when_writable(Callback callback) { state_->wait(State::Source::write_op, std::move(callback)); }
-void Watch::when_urgent(Callback callback) { state_->wait(State::Source::except_op, std::move(callback)); }
+
 void Watch::whenever_readable(Callback callback) {
   state_->repeat(std::make_shared<Callback>(std::move(callback)));
 }

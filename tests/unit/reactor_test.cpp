@@ -27,6 +27,24 @@ TEST(Watch, AnEventForAClosedDescriptorNeverReachesTheNext) {
   EXPECT_EQ(woken, 1);
 }
 
+TEST(DirectWatch, SharesTheReactorWithTimersAndEndlessWork) {
+  Reactor reactor;
+  auto [reading, writing] = make_pipe();
+  std::optional<DirectWatch> direct;
+  Callback endless = [&] { reactor.post(endless); };
+  direct.emplace(reactor, std::move(reading), [&](short /*events*/) {
+    direct.reset();
+    reactor.stop();
+  });
+  Timer timer(reactor);
+  timer.start(std::chrono::milliseconds(5), [&, &pipe = writing] {
+    write_all(pipe.get(), "x");
+    endless();
+  });
+  reactor.run();
+  EXPECT_FALSE(direct);
+}
+
 TEST(Watch, MissesNothingThatArrivesAfterADrain) {
   Reactor reactor;
   auto [ours, theirs] = make_socket_pair();

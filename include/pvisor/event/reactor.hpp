@@ -83,7 +83,7 @@ class Watch {
   explicit operator bool() const { return state_ != nullptr; }
   void when_readable(Callback callback);
   void when_writable(Callback callback);
-  void when_urgent(Callback callback);  ///< POLLPRI
+
   /// Like `when_readable`, again and again.
   void whenever_readable(Callback callback);
   /// A read has just failed with EAGAIN. The next wait to read then costs no system call.

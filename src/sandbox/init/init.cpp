@@ -137,9 +137,11 @@ void Init::report(SandboxKind kind, std::string_view body) {
   if (launcher_.unsent() < (std::size_t{1} << 20)) launcher_.send(kind, body);
 }
 
-/// Re-arm first: polling mountinfo clears its POLLPRI, so a change made before this would be missed.
+/// Any poll of mountinfo clears its POLLPRI, and the reactor's own would. It is always readable, so each edge
+/// of that is a change.
 void Init::watch_mounts() {
-  mounts_.when_urgent([this] { watch_mounts(); });
+  mounts_.note_drained();
+  mounts_.when_readable([this] { watch_mounts(); });
   restore_view();
 }
 
