@@ -17,12 +17,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string fingerprint(const Path& file) {
-  return fmt::format("{} {} {}\n", file.native(), fs::file_size(file),
-                     fs::last_write_time(file).time_since_epoch().count());
+std::string size_and_time(const Path& file) {
+  return fmt::format("{} {}\n", fs::file_size(file), fs::last_write_time(file).time_since_epoch().count());
 }
 
-/// Holds the fingerprint that the cached file had once it was whole and on the disk.
+std::string fingerprint(const Path& file) { return file.native() + ' ' + size_and_time(file); }
+
+/// Holds the size and time that the cached file had once it was whole and on the disk.
 Path seal_of(const Path& cached) { return cached.native() + ".seal"; }
 
 /// Opens what was made from `sources`, making it first if need be. It then takes the place of the last of its
@@ -30,7 +31,7 @@ Path seal_of(const Path& cached) { return cached.native() + ".seal"; }
 Fd cached(const std::string& kind, const std::string& sources, const std::function<std::string()>& make) {
   const Path path = places::cache() / fmt::format("{}-{:016x}", kind, std::hash<std::string>()(sources));
   if (Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-      file && fingerprint(path) == read_file_if_any(seal_of(path)))
+      file && size_and_time(path_of(file)) == read_file_if_any(seal_of(path)))
     return file;
   make_private_directories(places::cache());
   std::error_code in_use;
@@ -41,7 +42,7 @@ Fd cached(const std::string& kind, const std::string& sources, const std::functi
   }
   replace_file(path, make());
   Fd file(check(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open {}", path.native()));
-  if (fdatasync(file.get()) == 0) replace_file(seal_of(path), fingerprint(path));
+  if (fdatasync(file.get()) == 0) replace_file(seal_of(path), size_and_time(path_of(file)));
   return file;
 }
 
