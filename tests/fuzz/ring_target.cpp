@@ -16,7 +16,7 @@ bool rings(Bytes input) {
   fake::VirtioCard card(std::move(ours));
   const engine::NetworkStack stack(run.core.context, run.core.dispatcher, run.core.nameserver,
                                    engine::make_vhost_user_link(run.reactor, std::move(theirs), 1500),
-                                   {.mtu = 1500, .on_hang_up = [] {}});
+                                   {.mtu = 1500});
   Reader script(input);
   card.start(vhost::all_features ^ script.u16());
   while (!script.empty()) {

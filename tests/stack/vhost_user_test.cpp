@@ -1,4 +1,5 @@
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
 #include <gmock/gmock.h>
 
@@ -66,7 +67,7 @@ class VhostUserTest : public testing::Test, engine::Link::Receiver {
   void on_turn_ended() override {}
   void on_unsupported() override { seen.emplace_back("unsupported"); }
   void on_relief() override { seen.emplace_back("relief"); }
-  void on_hang_up() override { seen.emplace_back("hang-up"); }
+  void on_hang_up(bool broke) override { seen.emplace_back(broke ? "broken" : "hang-up"); }
 };
 
 TEST_F(VhostUserTest, AGuestCannotChangeAPacketThatIsBeingJudged) {
@@ -84,6 +85,24 @@ TEST_F(VhostUserTest, TakesWhatIsInTheRingWhenTheMonitorEnds) {
   Strings expected(64, "last");
   expected.emplace_back("hang-up");
   EXPECT_EQ(seen, expected);
+}
+
+TEST_F(VhostUserTest, TakesWhatIsInTheRingWhenTheGuestPowersOff) {
+  plug_in();
+  offer_datagram("last");
+  card->request(vhost::Request::get_ring_base, bytes_of(vhost::RingState{vhost::from_guest}));
+  fake::settle(reactor);
+  EXPECT_THAT(seen, testing::ElementsAre("last"));
+}
+
+TEST_F(VhostUserTest, RefusesMemoryThatItsFileDoesNotHold) {
+  plug_in();
+  const Fd empty(memfd_create("empty", MFD_CLOEXEC));
+  const std::array<std::uint64_t, 5> table{1, 0, card->memory.size(),
+                                           std::bit_cast<std::uint64_t>(card->memory.data()), 0};
+  card->request(vhost::Request::set_memory_table, bytes_of(table), {&empty, 1});
+  fake::settle(reactor);
+  EXPECT_THAT(seen, testing::ElementsAre("broken"));
 }
 
 TEST_F(VhostUserTest, KeepsFramesInOrderUntilTheGuestHasRoom) {
@@ -148,7 +167,7 @@ TEST_F(VhostUserTest, ARingThatMakesNoSenseEndsTheLink) {
     offer_datagram("never seen");
     std::ranges::copy(bytes_of(descriptor), card->rings[vhost::from_guest].descriptors.begin());
     kick();
-    EXPECT_THAT(std::exchange(seen, {}), testing::ElementsAre("unsupported", "hang-up"))
+    EXPECT_THAT(std::exchange(seen, {}), testing::ElementsAre("broken"))
         << descriptor[0] << ' ' << descriptor[1];
   }
 }

@@ -29,6 +29,16 @@ TEST_P(AttachedVmTest, IsTheNetworkOfAQemuStartedByHand) {
   EXPECT_EQ(record()["state"], "completed");
 }
 
+TEST_F(SystemTest, AttachFailsWhenAMonitorSpeaksAnotherProtocol) {
+  for (const char* flag : {"--socket", "--vhost-user"}) {
+    const Outcome outcome = sh(fmt::format(R"(pvisor attach {} net.sock & attach=$!
+      await test -S net.sock; echo neither of the two | nc -NU net.sock; wait $attach)",
+                                           flag));
+    EXPECT_EQ(outcome.code, 125) << flag;
+    EXPECT_THAT(outcome.err, HasSubstr("broke the protocol"));
+  }
+}
+
 TEST_F(SystemTest, AttachesToARootlessNamespace) {
   EXPECT_EQ(out(R"(unshare -Urn bash -c 'source $WORLD/kit/prelude.sh
       touch up; await probe echo a.test; curl -s a.test/hello 11.77.0.66; true' & guest=$!

@@ -157,7 +157,12 @@ void EngineRun::attach(Message message) {
 }
 
 void EngineRun::attach_link(std::unique_ptr<Link> link) {
-  NetworkStack::Options options{.mtu = spec_.mtu, .on_hang_up = [this] { channel_.send(Kind::link_closed); }};
+  NetworkStack::Options options{.mtu = spec_.mtu, .on_hang_up = [this](bool broke) {
+                                  channel_.send(Kind::link_closed,
+                                                broke ? "the VM's network link was closed, since its other "
+                                                        "end broke the protocol; check the kind of -netdev"
+                                                      : "");
+                                }};
   if (spec_.pcap) options.capture = [this](Bytes head, Bytes rest) { reporter_.capture_packet(head, rest); };
   Core& core = parts_->core;
   parts_->stack.emplace(core.context, core.dispatcher, core.nameserver, std::move(link), std::move(options));

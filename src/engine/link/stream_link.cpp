@@ -48,10 +48,10 @@ class StreamLink final : public EthernetLink {
       partial_.assign(rest.begin(), rest.end());
       return true;
     }
-    if (size > 0) receiver_->on_unsupported();
+
     socket_ = {};
     unsent_.clear();
-    receiver_->on_hang_up();
+    receiver_->on_hang_up(size > 0);
     return false;
   }
 

@@ -45,7 +45,7 @@ class TunLink final : public Link {
     receiver_->on_turn_ended();
     if (error != 0 && error != EAGAIN) {
       device_ = {};
-      receiver_->on_hang_up();
+      receiver_->on_hang_up(false);
     }
     return error == 0;
   }

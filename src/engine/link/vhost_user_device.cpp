@@ -1,7 +1,6 @@
 #include "vhost_user_device.hpp"
 
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "pvisor/os/descriptor_passing.hpp"
 #include "pvisor/os/sockets.hpp"
@@ -93,6 +92,13 @@ bool VhostUserDevice::set_up_ring(Request request, Bytes body) {
       if (!is_stopped) ring.queue.start(memory_);
       return true;
     case Request::get_ring_base:
+      // A guest that powers off may have more in its ring than one turn takes.
+      for (std::uint32_t turn = 0; ring.kick && number == vhost_user::from_guest && turn < ring.queue.size;
+           ++turn) {
+        const std::uint16_t before = ring.queue.next;
+        on_news_();
+        if (ring.queue.next == before) break;
+      }
       interrupt();
       ring.queue.stop();
       ring.kick = {};
@@ -134,7 +140,9 @@ void VhostUserDevice::start(Ring& ring, Fd kick) {
   ring.queue.start(memory_);
   ring.kick.whenever_readable([this, &ring] {
     // What is no eventfd could be readable for ever.
-    if (eventfd_t count = 0; read(ring.kick.fd(), &count, sizeof count) == 0) broken_ = true;
+    eventfd_t count = 0;
+    errno = 0;
+    if (eventfd_read(ring.kick.fd(), &count) < 0 ? errno != EAGAIN : count == 0) broken_ = true;
     on_news_();
   });
 }

@@ -85,11 +85,12 @@ class VhostUserLink final : public EthernetLink {
   void settle() {
     if (!device_) return;
     device_->interrupt();
-    if (!device_->is_broken() && (!device_->has_hung_up() || serve_due_)) return;
-    if (device_->is_broken()) receiver_->on_unsupported();
+    const bool broke = device_->is_broken();
+    if (!broke && (!device_->has_hung_up() || serve_due_)) return;
+
     device_.reset();
     unsent_.clear();
-    receiver_->on_hang_up();
+    receiver_->on_hang_up(broke);
   }
 
   void later(void (VhostUserLink::*work)(), bool& is_due) {
@@ -124,8 +125,7 @@ class VhostUserLink final : public EthernetLink {
     receiver_->on_relief();
   }
 
-  /// False if the guest has no room yet. A frame that is too large for a card that merges no buffers is lost,
-  /// as on a wire.
+  /// False if the guest has no room yet. A frame that it can never have room for is lost, as on a wire.
   bool put(const OffloadHeader& header, Pieces frame) {
     later(&VhostUserLink::settle, settle_due_);
     Virtqueue& queue = device_->queue(vhost_user::to_guest);

@@ -1,9 +1,11 @@
 #include "virtqueue.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <bit>
+#include <utility>
 
 namespace pvisor::engine {
 namespace {
@@ -32,9 +34,8 @@ Plain snapshot(Bytes shared) {
 bool GuestMemory::map(const Region& region, const Fd& file) {
   // From the file's start, since a region may begin inside a huge page.
   const std::size_t size = region.file_offset + region.size;
-  void* start = size < region.size
-                    ? MAP_FAILED
-                    : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file.get(), 0);
+  if (size < region.size || std::cmp_greater(size, lseek(file.get(), 0, SEEK_END))) return false;
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file.get(), 0);
   if (start == MAP_FAILED) return false;
   regions_.emplace_back(region, std::shared_ptr<std::uint8_t>(static_cast<std::uint8_t*>(start),
                                                               [size](void* at) { munmap(at, size); }));
@@ -99,7 +100,7 @@ std::size_t Virtqueue::reserve(std::size_t bytes, std::size_t most_chains) {
   buffers_.clear();
   chains_.clear();
   capacity_ = 0;
-  while (capacity_ < bytes && chains_.size() < most_chains) {
+  while (capacity_ < bytes && chains_.size() < most_chains && (chains_.empty() || buffers_.size() < size)) {
     if (!take_chain()) return 0;
   }
   return chains_.size();

@@ -51,9 +51,10 @@ class NetworkStack::Impl final : public Link::Receiver {
   void on_turn_ended() override { flows_.end_turn(); }
   void on_unsupported() override { ++context_.ledger.counters().unsupported_packets; }
   void on_relief() override { flows_.on_relief(); }
-  void on_hang_up() override {
+  void on_hang_up(bool broke) override {
+    if (broke) on_unsupported();
     flows_.guest_vanished();
-    options_.on_hang_up();
+    options_.on_hang_up(broke);
   }
 
   void refuse(const Ipv4Packet& packet, std::string what) {

@@ -199,6 +199,7 @@ void Run::on_message(Message message) {
       return done();
     }
     case Kind::link_closed:
+      if (!message.body.empty()) on_own_failure(std::move(message.body));
       return monitor_->on_link_closed();
     case Kind::finished:
       engine_finished_ = true;

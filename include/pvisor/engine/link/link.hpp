@@ -19,7 +19,8 @@ class Link {
     virtual void on_unsupported() = 0;
     /// The link is no longer congested.
     virtual void on_relief() = 0;
-    virtual void on_hang_up() = 0;
+    /// It `broke` if the other end did something that its protocol doesn't allow.
+    virtual void on_hang_up(bool broke) = 0;
 
    protected:
     ~Receiver() = default;

@@ -16,7 +16,7 @@ class NetworkStack {
     std::uint16_t mtu = guest_network::largest_mtu;
     /// Shown every packet, each way, in two pieces.
     std::function<void(Bytes, Bytes)> capture;
-    Callback on_hang_up = [] {};
+    std::function<void(bool)> on_hang_up = [](bool /*broke*/) {};
   };
 
   NetworkStack(FlowContext& context, Dispatcher& dispatcher, Nameserver& nameserver,
