@@ -3,8 +3,12 @@
 namespace pvisor::control {
 
 FileAccess FilePlan::access_at(Path path) const {
-  for (; path.has_relative_path(); path = path.parent_path()) {
-    if (const auto rule = rules.find(path); rule != rules.end()) return rule->second;
+  // The rule that sorts just before a path is the one that decides, or else lies below that one.
+  for (auto after = rules.upper_bound(path); after != rules.begin(); after = rules.upper_bound(path)) {
+    const auto& [ruled, access] = *std::prev(after);
+    const auto [own, theirs] = std::mismatch(path.begin(), path.end(), ruled.begin(), ruled.end());
+    if (theirs == ruled.end()) return access;
+    for (auto surplus = std::distance(own, path.end()); surplus > 0; --surplus) path = path.parent_path();
   }
   return rules.at("/");
 }
