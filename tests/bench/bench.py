@@ -81,14 +81,16 @@ def start():
     race("Start and exit", {"bubblewrap": peers.BUBBLEWRAP, **peers.pastas(), "pvisor": PVISOR}, START_LOADS)
 
 
-def against(prefix):
-    """Beside another build of pvisor, which is installed under `prefix`."""
-    def both(variables=(), flags=()):
-        return {name: ["env", *variables, program, *PVISOR[1:], *flags]
-                for name, program in (("the other", f"{prefix}/bin/pvisor"), ("this build", "pvisor"))}
-    race("The namespace driver", both(), {**NAMESPACE_LOADS, **START_LOADS}, 7)
-    race("The broker", both(["PVISOR_DRIVER=seccomp"]), NAMESPACE_LOADS, 3)
-    race("The explicit proxy", both(flags=["--overlaynet", "proxy"]), PROXY_LOADS, 5)
+def against(prefix, only=""):
+    """Beside another build of pvisor, which is installed under `prefix`. `only` is a word of the titles to run."""
+    for title, variables, flags, chosen in (
+            ("The namespace driver", [], [], NAMESPACE_LOADS), ("A start", [], [], START_LOADS),
+            ("The broker", ["PVISOR_DRIVER=seccomp"], [], NAMESPACE_LOADS),
+            ("The explicit proxy", [], ["--overlaynet", "proxy"], PROXY_LOADS),
+            ("A VM", [], ["--vm"], {"`true`, ms": loads.start(1), "Download, Gbit/s": loads.download})):
+        if only in title:
+            race(title, {name: ["env", *variables, f"XDG_CACHE_HOME={os.getcwd()}/../{name}", program, *PVISOR[1:], *flags]
+                         for name, program in (("other", f"{prefix}/bin/pvisor"), ("this", "pvisor"))}, chosen, 5)
 
 
 def link():
@@ -251,6 +253,6 @@ def others():
 
 PARTS = "namespace start work link proxy secrets latency scale features confined vm others"
 for part in sys.argv[1:] or PARTS.split():
-    function, *arguments = part.split("=", 1)
+    function, *arguments = part.split("=")
     globals()[function](*arguments)
     shutil.rmtree(os.path.expanduser("~/.local/state/pvisor/runs"), ignore_errors=True)

@@ -42,7 +42,7 @@ def start(count):
         began = time.perf_counter()
         for _ in range(count):
             subprocess.run(behind + ["true"], check=True, stderr=subprocess.DEVNULL)
-        return (time.perf_counter() - began) * 1000 / count, 0
+        return (time.perf_counter() - began) * 1000 / count, count / 1000
     return load
 
 
@@ -57,6 +57,11 @@ def proxy_requests(behind):
                      'wrk.headers["Proxy-Authorization"] = os.getenv("PROXY_AUTH")\n')
     command = "wrk -t1 -d2s -c32 -s proxy.lua http://127.0.0.1:$PROXY_PORT"
     return parse_wrk(output(behind + WITH_PROXY + ["sh", "-c", command]))
+
+
+def download(behind):
+    shown = output(behind + ["sh", "-c", "! curl -s -m2 -o /dev/null -w '%{speed_download}' a.test/endless"], 30)
+    return float(shown) * 8 / 1e9, 0
 
 
 def proxy_bulk(*flags):
