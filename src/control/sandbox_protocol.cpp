@@ -13,8 +13,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VmSpec, qemu, virtiofsd, most_inodes, has_kvm
                                    rootfs, shared, files, has_terminal, published_ports, as_root, unreadable,
                                    modules)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SandboxSpec, isolation, command, environment, workspace, inheritance,
-                                   tun_mtu, files, vm, host_ports, allowed_sockets, listener_poll_ms,
-                                   clean_up)
+                                   files, vm, host_ports, allowed_sockets, listener_poll_ms, clean_up)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileCover, path, source)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TunRequest, process, mtu)
 

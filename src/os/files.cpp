@@ -68,7 +68,8 @@ void make_private_directories(const Path& path) {
 }
 
 bool is_within(const Path& path, const Path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+  const auto is_same = [](const Path& one, const Path& other) { return one.native() == other.native(); };
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end(), is_same).first == folder.end();
 }
 
 Fd locate(const Path& path, std::uint64_t resolve, int start, int flags) {

@@ -53,6 +53,12 @@ struct Helper {
   }
 };
 
+Error namespace_failure(int error) {
+  return failure("cannot make namespaces: {}",
+                 error == ENOSPC ? "a limit such as user.max_user_namespaces forbids it" : error_text(error))
+      .with_code(ErrorCode::no_namespaces);
+}
+
 using Capabilities = std::array<__user_cap_data_struct, 2>;
 
 /// Reads or writes ours, by capget or capset.
@@ -87,7 +93,7 @@ void make_capabilities_ambient() {
 }
 
 pid_t start_helper(const Strings& command, int passed, bool in_namespaces) {
-  constexpr int namespaces = CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC;
+  constexpr int namespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC;
   Helper helper{c_strings(command), passed, in_namespaces};
   alignas(16) std::array<char, 32768> stack;
   sigset_t all;
@@ -98,11 +104,7 @@ pid_t start_helper(const Strings& command, int passed, bool in_namespaces) {
                             CLONE_VM | CLONE_VFORK | SIGCHLD | (in_namespaces ? namespaces : 0), &helper);
   const int error = errno;
   sigprocmask(SIG_SETMASK, &before, nullptr);
-  if (child < 0 && in_namespaces) {
-    throw failure("cannot make namespaces: {}",
-                  error == ENOSPC ? "a limit such as user.max_user_namespaces forbids it" : error_text(error))
-        .with_code(ErrorCode::no_namespaces);
-  }
+  if (child < 0 && in_namespaces) throw namespace_failure(error);
   errno = error;
   check(child, "start a process");
   if (helper.error == 0) return child;
@@ -119,6 +121,10 @@ void map_ids(pid_t child, bool as_root) {
              is_root ? identity_map("uid_map") : fmt::format("{} {} 1", as_root ? 0 : geteuid(), geteuid()));
   write_file(process / "gid_map",
              is_root ? identity_map("gid_map") : fmt::format("{} {} 1", as_root ? 0 : getegid(), getegid()));
+}
+
+void enter_new_network() {
+  if (unshare(CLONE_NEWNET) < 0) throw namespace_failure(errno);
 }
 
 void enter_network_of(pid_t process) {

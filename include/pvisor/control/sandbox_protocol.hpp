@@ -13,8 +13,10 @@ namespace pvisor::control {
 
 /// A number travels as text.
 enum class SandboxKind : std::uint8_t {
+  // To init in namespaces, before all else, so that it works while the launcher plans the files.
+  isolate,  ///< With the tun device's MTU, if there is to be one.
   // To init, first one of these two.
-  prepare,   ///< A SandboxSpec. For a VM it carries the kernel, the initramfs and the link, if there is one.
+  prepare,   ///< A SandboxSpec. For a VM it carries the kernel and the initramfs.
   make_tun,  ///< A TunRequest. Init answers as to `prepare`, and exits.
   go,        ///< With the milliseconds after which to do as for `kill`, if there is a timeout.
   signal,
@@ -90,7 +92,6 @@ struct SandboxSpec {
   Inheritance inheritance;
 
   // With namespaces.
-  std::optional<std::uint16_t> tun_mtu;
   /// The command runs in this VM, which goes on until the run's end, so that its last bytes are delivered.
   std::optional<VmSpec> vm;
 

@@ -25,10 +25,9 @@ std::string try_sandbox(Isolation isolation, bool with_tun) {
   RunFiles files(reactor, settings, "/", fmt::format("doctor-{}", getpid()));
   std::string limit;
   const auto attempt = [&](const Renderer& renderer) {
-    SandboxHandle sandbox(reactor, isolation);
-    control::SandboxSpec spec{.workspace = "/", .files = files.prepare(renderer).plan};
-    if (with_tun) spec.tun_mtu = guest_network::largest_mtu;
-    sandbox.prepare(std::move(spec));
+    SandboxHandle sandbox(reactor, isolation,
+                          with_tun ? std::optional(guest_network::largest_mtu) : std::nullopt);
+    sandbox.prepare({.workspace = "/", .files = files.prepare(renderer).plan});
     limit = renderer.limit;
   };
   if (isolation == Isolation::namespaces) with_best_mounts(Renderer::View::all, attempt);

@@ -41,13 +41,10 @@ Launch under_proxy(const LaunchRequest& request, Launch launch) {
 }
 
 control::SandboxSpec enforcing_spec(const LaunchRequest& request, const Renderer& renderer) {
-  const Settings& settings = request.settings;
   control::SandboxSpec spec = request.sandbox_spec();
   spec.files = failing_as(ErrorCode::file_view, [&] { return request.files.prepare(renderer).plan; });
   spec.files.replaced.merge(request.system_files());
   spec.environment = request.environment();
-  if (settings.network != NetworkMode::off) spec.tun_mtu = settings.mtu;
-
   return spec;
 }
 
@@ -67,18 +64,20 @@ void allow_inherited_files(control::SandboxSpec& spec) {
 void start_driver(const LaunchRequest& request, Driver driver, const Renderer& renderer, Launch& launch) {
   const bool is_broker = driver == Driver::seccomp;
   if (is_broker) adopt_orphans();  // Should init be killed.
+  const bool has_network = request.settings.network != NetworkMode::off;
   auto sandbox =
-      std::make_unique<SandboxHandle>(request.reactor, is_broker ? Isolation::broker : Isolation::namespaces);
+      std::make_unique<SandboxHandle>(request.reactor, is_broker ? Isolation::broker : Isolation::namespaces,
+                                      has_network ? std::optional(request.settings.mtu) : std::nullopt);
   control::SandboxSpec spec = enforcing_spec(request, renderer);
   if (is_broker && spec.files.is_confined()) allow_inherited_files(spec);
   std::vector<Fd> for_engine = sandbox->prepare(spec);
   if (is_broker) {
     launch.attachments.push_back({control::Kind::attach_broker, std::move(for_engine)});
-  } else if (spec.tun_mtu) {
+  } else if (has_network) {
     launch.attach_tun(std::move(for_engine));
   }
   launch.sandbox = std::move(sandbox);
-  launch.interception.driver = spec.tun_mtu ? driver : Driver::none;
+  launch.interception.driver = has_network ? driver : Driver::none;
   launch.interception.allowed_unix_sockets.assign(spec.allowed_sockets.begin(), spec.allowed_sockets.end());
 }
 

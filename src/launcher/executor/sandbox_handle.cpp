@@ -65,7 +65,9 @@ Error with_sandbox_remedy(const Error& error) {
 
 }  // namespace
 
-SandboxHandle::SandboxHandle(Reactor& reactor, control::Isolation isolation) : isolation_(isolation) {
+SandboxHandle::SandboxHandle(Reactor& reactor, control::Isolation isolation,
+                             std::optional<std::uint16_t> tun_mtu)
+    : isolation_(isolation) {
   require_access_to_workload(isolation);
   const bool in_namespaces = isolation == control::Isolation::namespaces;
   auto [ours, theirs] = make_socket_pair();
@@ -79,6 +81,7 @@ SandboxHandle::SandboxHandle(Reactor& reactor, control::Isolation isolation) : i
     throw with_sandbox_remedy(error);
   }
   init_.emplace(reactor, std::move(ours));
+  if (in_namespaces) init_->send(SandboxKind::isolate, tun_mtu ? std::to_string(*tun_mtu) : "");
 }
 
 void SandboxHandle::end() {

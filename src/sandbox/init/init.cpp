@@ -6,6 +6,7 @@
 
 #include "pvisor/event/signals.hpp"
 #include "pvisor/os/console.hpp"
+#include "pvisor/os/namespaces.hpp"
 #include "pvisor/os/process.hpp"
 #include "pvisor/os/process_tree.hpp"
 #include "pvisor/sandbox/broker/broker.hpp"
@@ -33,6 +34,20 @@ void scatter_process_ids() {
 
 }  // namespace
 
+std::vector<Fd> isolate(std::optional<std::uint16_t> tun_mtu) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  enter_new_network();
+  scatter_process_ids();
+  failing_as(ErrorCode::no_namespaces, [] {
+    mount_system_view();
+    bring_up_loopback();
+  });
+  if (!tun_mtu) return {};
+  std::vector<Fd> ends = listen_for_dns();
+  ends.insert(ends.begin(), failing_as(ErrorCode::no_tun, [&] { return make_tun(*tun_mtu); }));
+  return ends;
+}
+
 Init::Init(Reactor& reactor, Channel& launcher, Message request)
     : reactor_(reactor),
       launcher_(launcher),
@@ -55,13 +70,15 @@ Init::~Init() {
   kill_descendants();
 }
 
-void Init::prepare() {
+void Init::prepare(std::optional<std::vector<Fd>> network) {
   prctl(PR_SET_DUMPABLE, 0);  // The workload is the same user, and must not act through us.
   record::Coverage coverage;
   std::vector<Fd> for_engine;
   if (spec_.isolation == Isolation::namespaces) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    for_engine = build_namespaces();
+    if (!network) fail("the sandbox has no network of its own");
+    has_tun_ = !network->empty();
+    build_file_view();
+    for_engine = spec_.vm && spec_.vm->mtu != 0 ? descriptors(listen_for_qemu()) : std::move(*network);
     coverage = {.tcp = true, .udp = true, .dns = true, .own_state = true, .startup_files = true};
   } else {
     adopt_orphans();
@@ -81,12 +98,7 @@ void Init::prepare() {
   launcher_.send(SandboxKind::prepared, control::pack(coverage), std::move(for_engine));
 }
 
-std::vector<Fd> Init::build_namespaces() {
-  scatter_process_ids();
-  failing_as(ErrorCode::no_namespaces, [] {
-    mount_system_view();
-    bring_up_loopback();
-  });
+void Init::build_file_view() {
   // A failure here may be a workload's doing, to have the next run fall to a driver that guards no files.
   failing_as(ErrorCode::file_view, [this] {
     view_.emplace(spec_.files);
@@ -95,11 +107,6 @@ std::vector<Fd> Init::build_namespaces() {
   });
   mounts_ =
       Watch(reactor_, Fd(check(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), "watch the mounts")));
-  if (spec_.vm && spec_.vm->mtu != 0) return descriptors(listen_for_qemu());
-  if (!spec_.tun_mtu) return {};
-  std::vector<Fd> ends = listen_for_dns();
-  ends.insert(ends.begin(), failing_as(ErrorCode::no_tun, [this] { return make_tun(*spec_.tun_mtu); }));
-  return ends;
 }
 
 Fd Init::supervise(Fd notifications) {
@@ -211,7 +218,7 @@ void Init::exec(Fd socket) try {
 }
 
 void Init::forward_datagrams() {
-  if (!view_ || !spec_.tun_mtu) return;
+  if (!has_tun_) return;
   for (const std::uint16_t port : spec_.host_ports.udp) datagrams_.add(port);
 }
 

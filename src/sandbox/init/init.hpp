@@ -14,6 +14,10 @@
 
 namespace pvisor::sandbox {
 
+/// What namespaces need before the spec is known: a network, and their own /proc and /sys. Returns the tun
+/// device and the DNS sockets, if there is an MTU.
+std::vector<Fd> isolate(std::optional<std::uint16_t> tun_mtu);
+
 /// The workload's parent: PID 1 of its namespaces, or else the adopter of its orphans. It builds the sandbox,
 /// hosts the supervisor, and sees to it that nothing outlives the run.
 class Init {
@@ -23,13 +27,13 @@ class Init {
   /// Ends all that the workload left behind.
   ~Init();
 
-  /// Builds the sandbox and tells the launcher. Throws if any step fails.
-  void prepare();
+  /// Builds the sandbox and tells the launcher. Throws if any step fails. `network` is from `isolate`.
+  void prepare(std::optional<std::vector<Fd>> network);
   /// Returns when the launcher has let go.
   void serve();
 
  private:
-  std::vector<Fd> build_namespaces();
+  void build_file_view();
   /// Returns the engine's end of the broker's channel, if there is one.
   Fd supervise(Fd notifications);
   void report(control::SandboxKind kind, std::string_view body);
@@ -65,6 +69,7 @@ class Init {
   std::optional<ListenerPoller> listeners_;
   Timer deadline_{reactor_};
   pid_t child_ = 0;
+  bool has_tun_ = false;
   bool killed_ = false;
 };
 

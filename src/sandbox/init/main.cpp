@@ -29,15 +29,20 @@ int serve(Fd socket) {
   Reactor reactor;
   Channel launcher(reactor, std::move(socket));
   auto request = launcher.await();
-  if (!request) return 0;
   std::optional<Init> init;
   try {
+    std::optional<std::vector<Fd>> network;
+    if (request && request->as<SandboxKind>() == SandboxKind::isolate) {
+      network = isolate(parse_number(request->body));
+      request = launcher.await();
+    }
+    if (!request) return 0;
     if (request->as<SandboxKind>() == SandboxKind::make_tun) {
       launcher.send(SandboxKind::prepared, control::pack(record::Coverage()),
                     make_tun_for(control::unpack<control::TunRequest>(request->body)));
       return 0;
     }
-    init.emplace(reactor, launcher, std::move(*request)).prepare();
+    init.emplace(reactor, launcher, std::move(*request)).prepare(std::move(network));
   } catch (const Error& error) {
     launcher.send(SandboxKind::failed, control::pack_error(error));
     launcher.flush();

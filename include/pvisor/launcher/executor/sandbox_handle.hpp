@@ -9,8 +9,9 @@ namespace pvisor::launcher {
 /// The launcher's hold on a sandbox's init, and through it on the workload. Letting go ends them both.
 class SandboxHandle {
  public:
-  /// Starts init, which loads while the caller makes the spec. Errors here and below have a remedy.
-  SandboxHandle(Reactor& reactor, control::Isolation isolation);
+  /// Starts init, which loads and makes its network while the caller makes the spec. That has a tun device if
+  /// there is an MTU for one. Errors here and below have a remedy.
+  SandboxHandle(Reactor& reactor, control::Isolation isolation, std::optional<std::uint16_t> tun_mtu = {});
   SandboxHandle(const SandboxHandle&) = delete;
   ~SandboxHandle() { end(); }
 
