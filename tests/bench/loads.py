@@ -18,8 +18,9 @@ def output(command, patience=10):
 
 
 def iperf(*flags):
+    """Its usual block is a whole number of pages. On some processors that slows its own copy at random, fivefold."""
     def load(behind):
-        command = ["iperf3", "-J", "-t1", "-i0.1", "-c", "a.test", "-p", str(next(IPERF_PORTS)), *flags]
+        command = ["iperf3", "-J", "-t1", "-i0.1", "-l130000", "-c", "a.test", "-p", str(next(IPERF_PORTS)), *flags]
         report = json.loads(output(behind + command, 4))
         if sum(interval["sum"]["bytes"] == 0 for interval in report["intervals"]) >= 2:
             raise Stalled

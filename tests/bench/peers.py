@@ -24,6 +24,7 @@ default_permissions = "bench"
 network_proxy = true
 [permissions.bench.filesystem]
 ":root" = "read"
+"/tmp" = "write"
 [permissions.bench.network]
 enabled = true
 [permissions.bench.network.domains]

@@ -54,6 +54,14 @@ void stream_to_tap(int stream, int tap) {
 
 namespace vhost = engine::vhost_user;
 
+/// A guest's driver believes a card that says it has checked a frame. A tap device believes only that a
+/// checksum is yet to be made, so it is told that.
+void pass_as_checked(std::uint8_t* header) {
+  constexpr std::uint8_t is_checked = 2;
+  constexpr std::array<std::uint8_t, 10> unsummed{1, 0, 0, 0, 0, 0, 14 + 20, 0, 6, 0};
+  if (header[0] == is_checked) std::ranges::copy(unsummed, header);
+}
+
 /// One thread serves both rings, as one of a guest's processors would.
 void tap_to_card(int tap, fake::VirtioCard& card) {
   while (true) {
@@ -69,6 +77,7 @@ void tap_to_card(int tap, fake::VirtioCard& card) {
       std::ranges::transform(pieces, parts.begin(), [](Bytes piece) {
         return iovec{const_cast<std::uint8_t*>(piece.data()), piece.size()};
       });
+      pass_as_checked(static_cast<std::uint8_t*>(parts[0].iov_base));
       check(writev(tap, parts.data(), static_cast<int>(pieces.size())), "write to the tap device");
     }
     card.offer_buffers();
