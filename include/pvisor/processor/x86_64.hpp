@@ -20,7 +20,9 @@ constexpr const char* kernel_package = "linux-image-amd64";
 /// Linux never programs the old interrupt controller here, and 6.12 can take a tick from it for a divide
 /// error.
 constexpr const char* machine = "microvm,acpi=on,rtc=on,pic=off,pit=off";
-constexpr const char* emulated_model = "max";
+/// Told that it has fast string moves, a guest would copy and clear memory a byte at a time. A fifth level of
+/// page tables only slows each miss.
+constexpr const char* emulated_model = "max,erms=off,fsrm=off,la57=off";
 
 /// On some nested hosts /dev/kvm opens and no guest ever runs. There /proc/cpuinfo shows neither flag.
 inline bool runs_guests(std::string_view cpuinfo) {
@@ -37,7 +39,7 @@ inline std::string kernel_options(bool has_kvm) {
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
   const auto [end, last] = sample();
   const auto kilohertz = (last - first) * 1'000'000 / static_cast<std::uint64_t>((end - start).count());
-  return options + " no_timer_check tsc=reliable tsc_early_khz=" + std::to_string(kilohertz);
+  return options + " noreplace-smp no_timer_check tsc=reliable tsc_early_khz=" + std::to_string(kilohertz);
 }
 
 /// From the start of a kernel image: the text that begins with its version, if the header has any. Nothing if

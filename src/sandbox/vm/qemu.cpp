@@ -15,10 +15,24 @@ namespace {
 
 constexpr std::string_view link_name = "pvisor-link";
 
+/// Parts of the kernel's start that serve only root, or only test themselves. Under emulation they take a
+/// tenth of the time. A kernel ignores a name that it lacks.
+constexpr std::string_view without_roots_tools =
+    " audit=0 initcall_blacklist="
+    // Tracing.
+    "ftrace_check_for_weak_functions,trace_eval_init,tracer_init_tracefs,init_blk_tracer,slab_sysfs_init,"
+    // Whichever of these is first reads all of the kernel's types, for BPF. The link's route doesn't use
+    // CUBIC.
+    "btf_module_init,kfunc_init,bpf_rstat_kfunc_init,bpf_key_sig_kfuncs_init,bpf_prog_test_run_init,"
+    "bpf_tcp_ca_kfunc_init,cubictcp_register,"
+    // Self-tests.
+    "crypto_kdf108_init,blake2s_mod_init";
+
 std::string kernel_options(const control::VmSpec& vm) {
   // The workload is all that is in the guest, so its kernel has nobody to protect from side channels.
-  return processor::kernel_options(vm.has_kvm) +
-         " loglevel=1 panic=-1 mitigations=off random.trust_cpu=on cryptomgr.notests";
+  return fmt::format("{} loglevel=1 panic=-1 mitigations=off random.trust_cpu=on cryptomgr.notests{}",
+                     processor::kernel_options(vm.has_kvm),
+                     vm.has_kvm || vm.as_root ? "" : without_roots_tools);
 }
 
 Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors, const ConsoleLinks& console,
