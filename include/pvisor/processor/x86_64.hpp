@@ -19,7 +19,7 @@ constexpr const char* qemu_package = "qemu-system-x86";
 constexpr const char* kernel_package = "linux-image-amd64";
 /// Linux never programs the old interrupt controller here, and 6.12 can take a tick from it for a divide
 /// error.
-constexpr const char* machine = "microvm,acpi=on,rtc=on,pic=off,pit=off";
+constexpr const char* machine = "microvm,acpi=on,rtc=on,pic=off,pit=off,firmware=qboot.rom";
 /// Told that it has fast string moves, a guest would copy and clear memory a byte at a time. A fifth level of
 /// page tables only slows each miss.
 constexpr const char* emulated_model = "max,erms=off,fsrm=off,la57=off";
