@@ -30,7 +30,7 @@ inline bool runs_guests(std::string_view cpuinfo) {
 }
 
 inline std::string kernel_options(bool has_kvm) {
-  std::string options = "console=ttyS0 reboot=t";
+  std::string options = "console=ttyS0 8250.nr_uarts=1 pci=off reboot=t";
   if (has_kvm) return options;
   // An emulated guest reads the host's cycle counter, and may hang trying to time it against an emulated
   // clock.

@@ -29,10 +29,11 @@ constexpr std::string_view without_roots_tools =
     "crypto_kdf108_init,blake2s_mod_init";
 
 std::string kernel_options(const control::VmSpec& vm) {
-  // The workload is all that is in the guest, so its kernel has nobody to protect from side channels.
-  return fmt::format("{} loglevel=1 panic=-1 mitigations=off random.trust_cpu=on cryptomgr.notests{}",
-                     processor::kernel_options(vm.has_kvm),
-                     vm.has_kvm || vm.as_root ? "" : without_roots_tools);
+  // The workload is all that is in the guest, so its kernel has nobody to protect from side channels,
+  // or from what freed memory held.
+  return fmt::format(
+      "{} loglevel=1 panic=-1 mitigations=off init_on_alloc=0 random.trust_cpu=on cryptomgr.notests{}",
+      processor::kernel_options(vm.has_kvm), vm.has_kvm || vm.as_root ? "" : without_roots_tools);
 }
 
 Strings qemu_command(const control::VmSpec& vm, const VmDescriptors& descriptors, const ConsoleLinks& console,
