@@ -12,11 +12,20 @@
 namespace pvisor::engine {
 namespace {
 
-void set_tcp_options(int socket) {
-  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+/// Like `start_connecting`, with the options of a flow.
+Fd start_tcp(const Endpoint& remote) {
+  const SocketAddress address(remote);
+  Fd made(socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!made) return {};
+  set_option(made.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   // A flow has no idle timeout. Probes keep middleboxes from forgetting it, and find a peer that is gone.
-  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(made.get(), IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  set_option(made.get(), SOL_SOCKET, SO_KEEPALIVE, 1);
+  // On the web's ports the client speaks first, so its data can carry the handshake's last ACK. Without any,
+  // that goes within 200 ms.
+  if (remote.port == 80 || remote.port == 443) set_option(made.get(), IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
+  return connect(made.get(), address.get(), address.size) == 0 || errno == EINPROGRESS ? std::move(made)
+                                                                                       : Fd();
 }
 
 /// Each with the time until which no tunnel to it is asked for.
@@ -45,12 +54,11 @@ class HappyEyeballs final : public Operation {
     while (next_ < endpoints.size()) {
       const Endpoint endpoint = endpoints[next_++];
       const bool udp = permit_.destination().transport == policy::Transport::udp;
-      Fd socket = start_connecting(endpoint, udp ? SOCK_DGRAM : SOCK_STREAM);
+      Fd socket = udp ? start_connecting(endpoint, SOCK_DGRAM) : start_tcp(endpoint);
       if (!socket) {
         note_failure(endpoint, errno);
         continue;
       }
-      if (!udp) set_tcp_options(socket.get());
       const auto attempt =
           attempts_.insert(attempts_.end(), Connection{Watch(reactor_, std::move(socket)), endpoint});
       attempt->socket.when_writable([this, attempt] { on_answer(attempt); });
