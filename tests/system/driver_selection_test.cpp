@@ -36,6 +36,12 @@ TEST_F(DriverSelectionTest, FallsToTheBrokerWithoutUserNamespacesAndRecordsWhy) 
   expect_falls_to_the_broker("as_user " + without_namespaces_, "max_user_namespaces");
 }
 
+TEST_F(DriverSelectionTest, FallsToTheBrokerWithoutNetworkNamespacesAndRecordsWhy) {
+  expect_falls_to_the_broker(
+      R"(as_user unshare -Ur sh -c 'echo 0 >/proc/sys/user/max_net_namespaces; exec $0 "$@"' )",
+      "make namespaces");
+}
+
 TEST_F(DriverSelectionTest, FallsToTheBrokerUnderDockersSeccompProfileAndRecordsWhy) {
   expect_falls_to_the_broker("like-docker", "make namespaces");
 }

@@ -25,6 +25,13 @@ TEST_P(HostDrivers, DoesNotDelayAServerThatSpeaksFirst) {
   EXPECT_EQ(out("$RUN --allow a.test bash -c 'head -n1 </dev/tcp/a.test/7004'"), "220 ready\n");
 }
 
+TEST_P(HostDrivers, HearsAServerThatSpeaksFirstOnTheWebsPort) {
+  EXPECT_EQ(as_root(R"(echo 220 ready | in_far timeout 60 nc -Nl 11.77.0.12 443 &
+    await in_far sh -c 'ss -Hltn | grep 11.77.0.12:443'
+    as_user $RUN --allow 11.77.0.12:443 nc -d 11.77.0.12 443)"),
+            "220 ready\n");
+}
+
 TEST_P(HostDrivers, PassesHttp2OverTls) {
   EXPECT_EQ(out("$RUN --allow a.test curl -s -w 'HTTP/%{http_version}' --http2 https://a.test/hello"),
             "hello\nHTTP/2");
