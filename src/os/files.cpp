@@ -68,7 +68,11 @@ void make_private_directories(const Path& path) {
 }
 
 bool is_within(const Path& path, const Path& folder) {
-  const auto is_same = [](const Path& one, const Path& other) { return one.native() == other.native(); };
+  // Much quicker than comparing the parts as paths. A root can be spelled with several slashes.
+  const auto is_same = [](const Path& one, const Path& other) {
+    return one.native() == other.native() ||
+           (one.native().starts_with('/') && other.native().starts_with('/'));
+  };
   return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end(), is_same).first == folder.end();
 }
 

@@ -89,16 +89,18 @@ def against(prefix, only=""):
             ("The explicit proxy", [], ["--overlaynet", "proxy"], PROXY_LOADS),
             ("A VM", [], ["--vm"], {"`true`, ms": loads.start(1), "Download, Gbit/s": loads.download})):
         if only in title:
-            race(title, {name: ["env", *variables, f"XDG_CACHE_HOME={os.getcwd()}/../{name}", program, *PVISOR[1:], *flags]
-                         for name, program in (("other", f"{prefix}/bin/pvisor"), ("this", "pvisor"))}, chosen, 5)
+            builds = {"other": f"{prefix}/bin/pvisor", "this": "pvisor"}
+            race(title, {name: ["env", *variables, f"XDG_CACHE_HOME={os.getcwd()}/../{name}", program, *PVISOR[1:],
+                                *flags] for name, program in builds.items()}, chosen, 5)
 
 
 def link():
+    newest = list(peers.builds_of("passt").values())[-1]  # Debian 12's has no vhost-user.
     for mtu in ("1500", "65520"):
         def behind(kind, server):
             return ["bash", "-c", f'rm -f link; {server} & until [ -S link ]; do sleep 0.01; done; sleep 0.05; '
                     f'unshare -Urn tap-shim {kind} link {mtu} "$@"; kill $! 2>/dev/null; wait', "bash"]
-        passt = f"{list(peers.builds_of('passt').values())[-1]} -f -q -4 -s link -a 192.0.2.2 -n 24 -g 192.0.2.1 -m {mtu}"
+        passt = f"{newest} -f -q -4 -s link -a 192.0.2.2 -n 24 -g 192.0.2.1 -m {mtu}"
         ours = f"pvisor attach --quiet --mtu {mtu} --allow a.test"
         race(f"A VM's link at MTU {mtu}",
              {"passt, stream": behind("stream", passt), "passt": behind("vhost-user", f"{passt} --vhost-user"),

@@ -16,6 +16,11 @@ namespace {
 using control::FileAccess;
 using testing::ElementsAre;
 
+TEST(Paths, OneIsWithinAnotherByWholeParts) {
+  for (const char* folder : {"/", "//", "/a", "/a//b"}) EXPECT_TRUE(is_within("/a/b", folder)) << folder;
+  for (const char* folder : {"a", "/ab", "/a/b/c"}) EXPECT_FALSE(is_within("/a/b", folder)) << folder;
+}
+
 TEST(FilePlan, TheLongestMatchDecidesAsInANaiveModel) {
   std::mt19937 random(1);
   const auto some_path = [&] {

@@ -14,7 +14,7 @@
 
 namespace pvisor::sandbox {
 
-/// What namespaces need before the spec is known: a network, and their own /proc and /sys. Returns the tun
+/// What namespaces need before the spec is known: a network, and their own /proc. Returns the tun
 /// device and the DNS sockets, if there is an MTU.
 std::vector<Fd> isolate(std::optional<std::uint16_t> tun_mtu);
 
