@@ -57,14 +57,16 @@ def rows(pvisor):
     os.makedirs(SERVED)
     open(f"{home}/.npmrc", "w").write(f"registry={URL}/\naudit=false\nupdate-notifier=false\nignore-scripts=true\n")
     serve_wheels()
+    pip = f"/usr/bin/python3 -m pip install -q --cert {WORLD}/tls/ca.pem --no-index -f {URL}/wheels.html pip setuptools"
     jobs = {f"`npm ci`, {serve_npm_packages(project)} packages": (["--preset", "npm"], "npm ci"),
             f"`git clone`, {serve_repository():,} files": ([], f"git clone -q {URL}/headers.git made"),
-            "`pip install pip setuptools`": (["--preset", "pip"], f"/usr/bin/python3 -m pip install -q -t made --cert "
-                                             f"{WORLD}/tls/ca.pem --no-index -f {URL}/wheels.html pip setuptools")}
+            "`pip install pip setuptools`": (["--preset", "pip"], f"{pip} --ignore-installed --prefix made"),
+            "The same with `--target`, which moves its files from /tmp": (["--preset", "pip"], f"{pip} --target made")}
 
     def from_nothing(command):
-        subprocess.run("rm -rf installs/made installs/node_modules .npm .cache; chmod -Rf u+rwX .local; rm -rf .local; "
-                       "sync", shell=True, cwd=home, check=True)
+        caches = ".npm .cache .local/state/pvisor/runs/.caches"
+        subprocess.run(f"chmod -Rf u+rwX .local; rm -rf installs/made installs/node_modules {caches}; sync",
+                       shell=True, cwd=home, check=True)
         return files.run(command, "installs")[0]
     for name, (flags, command) in jobs.items():
         yield name, files.medians(5, [lambda each=each: from_nothing(each + command.split())
