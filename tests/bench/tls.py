@@ -32,7 +32,7 @@ MITMPROXY = ["mitmdump", "-q", "--mode", "reverse:https://a.test", "--listen-hos
 def contenders():
     open("both.pem", "w").write(open(f"{TLS}/server.pem").read() + open(f"{TLS}/key.pem").read())
     open("haproxy.cfg", "w").write(HAPROXY)
-    servers = [subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    servers = [subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
                for command in (["haproxy", "-q", "-f", "haproxy.cfg"], MITMPROXY)]
     time.sleep(4)
     shared = ["env", f"TOKEN={TOKEN}", f"SSL_CERT_FILE={TLS}/ca.pem"]
