@@ -243,6 +243,7 @@ def others():
     row("UDP with no rule fails in", spread(times(PVISOR + CLIENT + ["denied_udp"])) + " ms")
     boots = [loads.start(1)(PVISOR + ["--vm"])[0] for _ in range(4)]
     row("Start and exit of `true` in a VM", f"{statistics.median(boots[1:]) / 1000:.1f} s")
+    row("A download by curl in that VM", f"{loads.download(PVISOR + ['--vm'])[0]:.1f} Gbit/s")
     model = glob.glob(os.path.expanduser("~/.local/state/pvisor/runs/*"))[0]
     for i in range(10000):
         os.makedirs(f"runs/20200101-000000-{i:06}")
