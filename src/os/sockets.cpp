@@ -98,9 +98,11 @@ Fd listen_on(const Endpoint& local, int type) {
 
 Fd accept_from(int listener) { return Fd(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)); }
 
-Fd start_connecting(const Endpoint& remote, int type) {
+Fd start_connecting(const Endpoint& remote, int type,
+                    void (*set_options)(int socket, const Endpoint& remote)) {
   const SocketAddress address(remote);
   Fd socket(::socket(address.family(), type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (socket && set_options != nullptr) set_options(socket.get(), remote);
   if (!socket || (connect(socket.get(), address.get(), address.size) < 0 && errno != EINPROGRESS)) return {};
   return socket;
 }

@@ -31,7 +31,9 @@ void reset_on_close(int socket);
 Fd listen_on(const Endpoint& local, int type = SOCK_STREAM);
 Fd accept_from(int listener);
 /// A socket that has begun to connect, and becomes writable when that has succeeded or failed.
-Fd start_connecting(const Endpoint& remote, int type = SOCK_STREAM);
+/// `set_options` is for those that must be set before the handshake.
+Fd start_connecting(const Endpoint& remote, int type = SOCK_STREAM,
+                    void (*set_options)(int socket, const Endpoint& remote) = nullptr);
 /// Then: 0 if it connected, and otherwise why not.
 int connect_error(int socket);
 std::optional<Endpoint> local_endpoint(int socket);

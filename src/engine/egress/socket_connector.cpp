@@ -12,20 +12,14 @@
 namespace pvisor::engine {
 namespace {
 
-/// Like `start_connecting`, with the options of a flow.
-Fd start_tcp(const Endpoint& remote) {
-  const SocketAddress address(remote);
-  Fd made(socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!made) return {};
-  set_option(made.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+void set_tcp_options(int socket, const Endpoint& remote) {
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   // A flow has no idle timeout. Probes keep middleboxes from forgetting it, and find a peer that is gone.
-  set_option(made.get(), IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  set_option(made.get(), SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   // On the web's ports the client speaks first, so its data can carry the handshake's last ACK. Without any,
   // that goes within 200 ms.
-  if (remote.port == 80 || remote.port == 443) set_option(made.get(), IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
-  return connect(made.get(), address.get(), address.size) == 0 || errno == EINPROGRESS ? std::move(made)
-                                                                                       : Fd();
+  if (remote.port == 80 || remote.port == 443) set_option(socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
 }
 
 /// Each with the time until which no tunnel to it is asked for.
@@ -54,7 +48,8 @@ class HappyEyeballs final : public Operation {
     while (next_ < endpoints.size()) {
       const Endpoint endpoint = endpoints[next_++];
       const bool udp = permit_.destination().transport == policy::Transport::udp;
-      Fd socket = udp ? start_connecting(endpoint, SOCK_DGRAM) : start_tcp(endpoint);
+      Fd socket = udp ? start_connecting(endpoint, SOCK_DGRAM)
+                      : start_connecting(endpoint, SOCK_STREAM, set_tcp_options);
       if (!socket) {
         note_failure(endpoint, errno);
         continue;
