@@ -26,9 +26,9 @@ TEST_P(HostDrivers, DoesNotDelayAServerThatSpeaksFirst) {
 }
 
 TEST_P(HostDrivers, HearsAServerThatSpeaksFirstOnTheWebsPort) {
-  EXPECT_EQ(as_root(R"(echo 220 ready | in_far timeout 60 nc -Nl 11.77.0.12 443 &
-    await in_far sh -c 'ss -Hltn | grep 11.77.0.12:443'
-    as_user $RUN --allow 11.77.0.12:443 nc -d 11.77.0.12 443)"),
+  EXPECT_EQ(as_root(R"(echo 220 ready | in_far timeout 60 nc -Nl 11.77.0.13 443 &
+    await in_far sh -c 'ss -Hltn | grep 11.77.0.13:443'
+    as_user $RUN --allow 11.77.0.13:443 nc -d 11.77.0.13 443)"),
             "220 ready\n");
 }
 
