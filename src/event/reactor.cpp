@@ -8,6 +8,7 @@
 #include <boost/asio/basic_waitable_timer.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/container/small_vector.hpp>
 
 namespace pvisor {
 
@@ -19,6 +20,7 @@ Reactor::~Reactor() = default;
 
 void Reactor::run(Duration spin) {
   context_->restart();
+  may_have_work_ = true;
   const auto keep_running = asio::make_work_guard(*context_);
   // Each spin that finds nothing doubles the number of sleeps before the next is tried. Traffic with real
   // round trips therefore pays for almost none.
@@ -36,30 +38,27 @@ void Reactor::run(Duration spin) {
 
 bool Reactor::run_some() {
   if (direct_.empty()) return context_->run_one() != 0;
-  run_direct(true);
+  run_direct();
   return !context_->stopped();
 }
 
-bool Reactor::run_direct(bool may_sleep) {
-  // Asio's own queue doesn't show in its epoll descriptor, so it must be empty before we sleep.
-  int done = 0;
-  while (done < 16 && context_->poll_one() != 0) ++done;
-  if (context_->stopped()) return false;
-  std::vector<pollfd> states{{.fd = epoll_, .events = POLLIN}};
+void Reactor::run_direct() {
+  for (int done = 0; may_have_work_ && done < 16; ++done) may_have_work_ = context_->poll_one() != 0;
+  if (context_->stopped()) return;
+  boost::container::small_vector<pollfd, 4> states{{.fd = epoll_, .events = POLLIN}};
   for (const DirectWatch* watch : direct_) states.push_back({.fd = watch->fd_.get(), .events = POLLIN});
-  const int ready = ::poll(states.data(), states.size(), may_sleep && done < 16 ? -1 : 0);
+  ::poll(states.data(), states.size(), may_have_work_ ? 0 : -1);
+  may_have_work_ |= states[0].revents != 0;
   for (std::size_t i = states.size() - 1; i > 0; --i) {
     if (states[i].revents != 0) std::function(direct_[i - 1]->ready_)(states[i].revents);
   }
-  return done > 0 || ready > 0;
 }
 
 bool Reactor::poll_for(Duration time) {
-  const auto poll_once = [this] { return direct_.empty() ? context_->poll() != 0 : run_direct(false); };
-  if (poll_once()) return true;
+  if (context_->poll() != 0) return true;
   for (const Instant deadline = Clock::now() + time; !context_->stopped() && Clock::now() < deadline;) {
     sched_yield();  // Whoever we are waiting for may need this very processor.
-    if (poll_once()) return true;
+    if (context_->poll() != 0) return true;
   }
   return false;
 }
@@ -71,7 +70,10 @@ bool Reactor::poll() {
   return context_->poll() != 0;
 }
 
-void Reactor::post(Callback callback) { asio::post(*context_, std::move(callback)); }
+void Reactor::post(Callback callback) {
+  may_have_work_ = true;
+  asio::post(*context_, std::move(callback));
+}
 
 struct Timer::State {
   explicit State(Reactor& reactor) : timer(reactor.context().get_executor()) {}

@@ -19,10 +19,12 @@ struct Watch::State : std::enable_shared_from_this<State> {
   using Source = asio::detail::reactor;
 
   struct Wait : asio::detail::reactor_op {
-    // After "exhausted", Asio holds a speculative wait back until epoll has had news of the descriptor.
-    Wait()
-        : reactor_op(
-              {}, [](reactor_op*) { return done_and_exhausted; }, complete) {}
+    Wait() : reactor_op({}, perform, complete) {}
+
+    /// After either answer, Asio holds a speculative wait back until epoll has news of the descriptor.
+    static status perform(reactor_op* base) {
+      return static_cast<Wait*>(base)->is_starting_first ? not_done : done_and_exhausted;
+    }
 
     static void complete(void* scheduler, asio::detail::operation* base,
                          const boost::system::error_code& /*any*/, std::size_t /*size*/) {
@@ -34,7 +36,8 @@ struct Watch::State : std::enable_shared_from_this<State> {
     }
 
     Callback callback;
-    bool needs_news = false;       // It was not ready when last tried, so epoll need not be asked about now.
+    bool needs_news = false;  // It was not ready when last tried, so epoll need not be asked about now.
+    bool is_starting_first = false;
     std::shared_ptr<State> owner;  // While Asio has the operation.
   };
 
@@ -42,6 +45,14 @@ struct Watch::State : std::enable_shared_from_this<State> {
       : reactor(owner), source(asio::use_service<Source>(reactor.context())), fd(std::move(descriptor)) {
     source.init_task();
     if (source.register_descriptor(fd.get(), registration) != 0) poll_later();
+  }
+
+  /// epoll is about to report a new descriptor as it stands, so a wait that starts now needs no system call.
+  void start_first_wait() {
+    Wait& first = waits[Source::read_op];
+    first.is_starting_first = first.needs_news = true;
+    wait(Source::read_op, nullptr);
+    first.is_starting_first = false;
   }
 
   /// A user's epoll watches are limited, and a workload of that user can take them all. Flows are then slow.
@@ -61,6 +72,7 @@ struct Watch::State : std::enable_shared_from_this<State> {
     Wait& wait = waits.at(static_cast<std::size_t>(direction));
     wait.callback = std::move(callback);
     if (next_poll.running() || std::exchange(wait.owner, shared_from_this())) return;
+    reactor.may_have_work_ = true;
     source.start_op(direction, fd.get(), registration, &wait, false, wait.needs_news);
   }
 
@@ -111,7 +123,9 @@ DirectWatch::DirectWatch(Reactor& reactor, Fd fd, std::function<void(short)> rea
   reactor.direct_.push_back(this);
 }
 
-Watch::Watch(Reactor& reactor, Fd fd) : state_(std::make_shared<State>(reactor, std::move(fd))) {}
+Watch::Watch(Reactor& reactor, Fd fd) : state_(std::make_shared<State>(reactor, std::move(fd))) {
+  state_->start_first_wait();
+}
 
 Watch& Watch::operator=(Watch&& other) noexcept {
   release();

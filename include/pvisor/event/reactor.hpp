@@ -21,6 +21,7 @@ namespace pvisor {
 using Callback = std::function<void()>;
 
 class DirectWatch;
+class Watch;
 
 class Reactor {
  public:
@@ -28,7 +29,7 @@ class Reactor {
   ~Reactor();
 
   /// Runs callbacks until `stop`. After each burst of work it polls for up to `spin` before it sleeps, for as
-  /// long as polling keeps finding work.
+  /// long as polling keeps finding work. A DirectWatch is not polled so.
   void run(Duration spin = {});
   void stop();
   /// Runs what is ready now, and says whether anything was.
@@ -39,14 +40,16 @@ class Reactor {
 
  private:
   friend DirectWatch;
+  friend Watch;
 
   bool run_some();
-  bool run_direct(bool may_sleep);
+  void run_direct();
   bool poll_for(Duration time);
 
   std::unique_ptr<boost::asio::io_context> context_;
   std::vector<DirectWatch*> direct_;
   int epoll_ = -1;
+  bool may_have_work_ = true;  // In Asio's own queue, which doesn't show in its epoll descriptor.
 };
 
 /// A descriptor that `Reactor::run` sleeps on itself, beside epoll. Only then can the kernel hand it the
