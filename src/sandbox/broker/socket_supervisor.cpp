@@ -215,15 +215,18 @@ class SocketSupervisor final : public Supervisor {
     if (named.port == guest_network::dns_port) endpoint->address = guest_network::router;
     if (!endpoint->address.is_v4()) return call.finish(-ENETUNREACH);
 
-    if (const Result parked = pending_connects_.park(socket.copy->get(), socket.family, ++tickets_);
-        parked != -EINPROGRESS)
-      return call.finish(parked);
+    // The engine dials while the socket is being parked.
+    engine_.send(BrokerKind::open, BrokerBody{++tickets_, *endpoint}.encode());
     askers_.note(call, tcp_source(tickets_));
+    if (const Result parked = pending_connects_.park(socket.copy->get(), socket.family, tickets_);
+        parked != -EINPROGRESS) {
+      engine_.send(BrokerKind::abandon, BrokerBody{tickets_}.encode());
+      return call.finish(parked);
+    }
     socket.peer = named;
     socket.dial = tickets_;
     table_.sweep_later();
     dials_[tickets_] = inode;
-    engine_.send(BrokerKind::open, BrokerBody{tickets_, *endpoint}.encode());
     await_dial(call, inode, socket, -EINPROGRESS);
   }
 

@@ -85,9 +85,16 @@ void add_broker_rules(SeccompProgram& program) {
   program.add(SCMP_ACT_NOTIFY, SCMP_SYS(recvfrom), {{4, SCMP_CMP_NE, 0, 0}});
   for (const unsigned option : std::initializer_list<unsigned>{SO_ERROR, SO_TYPE, SO_DOMAIN, SO_PROTOCOL})
     program.add(SCMP_ACT_NOTIFY, SCMP_SYS(getsockopt), {equals(1, SOL_SOCKET), equals(2, option)});
+  // glibc asks for an error queue at each lookup. The broker's sockets have none, so that is spared the trip.
+  for (const auto& [level, error_queue] :
+       {std::pair<unsigned, unsigned>(IPPROTO_IP, IP_RECVERR), {IPPROTO_IPV6, IPV6_RECVERR}}) {
+    program.add(SCMP_ACT_ERRNO(0), SCMP_SYS(setsockopt),
+                {equals(1, level), {2, SCMP_CMP_EQ, error_queue, 0}});
+    program.add(SCMP_ACT_NOTIFY, SCMP_SYS(setsockopt), {equals(1, level), {2, SCMP_CMP_NE, error_queue, 0}});
+    program.add(SCMP_ACT_NOTIFY, SCMP_SYS(getsockopt), {equals(1, level)});
+  }
   for (const int call : {SCMP_SYS(getsockopt), SCMP_SYS(setsockopt)}) {
-    for (const unsigned level : std::initializer_list<unsigned>{IPPROTO_IP, IPPROTO_IPV6, IPPROTO_UDP})
-      program.add(SCMP_ACT_NOTIFY, call, {equals(1, level)});
+    program.add(SCMP_ACT_NOTIFY, call, {equals(1, IPPROTO_UDP)});
     for (const unsigned option : std::initializer_list<unsigned>{SO_REUSEADDR, SO_REUSEPORT})
       program.add(SCMP_ACT_NOTIFY, call, {equals(1, SOL_SOCKET), equals(2, option)});
   }

@@ -27,6 +27,10 @@ std::optional<SystemCall> SystemCall::receive(int listener) {
 
 Path SystemCall::proc(std::string_view name) const { return fmt::format("/proc/{}/{}", thread(), name); }
 
+std::string SystemCall::descriptor_path() const {
+  return fmt::format("/proc/{}/fd/{}", thread(), integer(0));
+}
+
 std::string SystemCall::status() const try { return read_file(proc("status")); } catch (const Error&) {
   return {};  // It has been killed.
 }
@@ -42,9 +46,14 @@ bool SystemCall::read(std::uint64_t from, void* into, std::size_t size) const {
 }
 
 bool SystemCall::write(std::uint64_t to, const void* from, std::size_t size) const {
-  const iovec ours{const_cast<void*>(from), size};
-  const iovec theirs = remote(to, size);
-  return is_current() && process_vm_writev(thread(), &ours, 1, &theirs, 1, 0) == static_cast<ssize_t>(size);
+  return write(std::array{iovec{const_cast<void*>(from), size}}, std::array{remote(to, size)});
+}
+
+bool SystemCall::write(std::span<const iovec> ours, std::span<const iovec> theirs) const {
+  ssize_t size = 0;
+  for (const iovec& part : ours) size += static_cast<ssize_t>(part.iov_len);
+  return is_current() &&
+         process_vm_writev(thread(), ours.data(), ours.size(), theirs.data(), theirs.size(), 0) == size;
 }
 
 std::optional<std::string> SystemCall::read_string(std::size_t index) const {
@@ -98,9 +107,11 @@ std::optional<Endpoint> SystemCall::send_destination() const {
 Result SystemCall::write_address(const SocketAddress& address, std::uint64_t buffer,
                                  std::uint64_t length) const {
   socklen_t room = 0;
-  const bool done = read(length, &room, sizeof room) &&
-                    write(buffer, address.get(), std::min(room, address.size)) &&
-                    write(length, &address.size, sizeof address.size);
+  if (!read(length, &room, sizeof room)) return -EFAULT;
+  SocketAddress given = address;
+  const std::size_t size = std::min(room, given.size);
+  const bool done = write(std::array{iovec{given.get(), size}, iovec{&given.size, sizeof given.size}},
+                          std::array{remote(buffer, size), remote(length, sizeof given.size)});
   return done ? 0 : -EFAULT;
 }
 

@@ -2,8 +2,10 @@
 
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include <optional>
+#include <span>
 
 #include "pvisor/base/address.hpp"
 #include "pvisor/base/text.hpp"
@@ -32,7 +34,7 @@ class SystemCall {
   /// Below /proc/THREAD.
   Path proc(std::string_view name) const;
   /// What the first argument refers to.
-  Path descriptor_path() const { return proc("fd/" + std::to_string(integer(0))); }
+  std::string descriptor_path() const;
   std::string status() const;
 
   /// Whether the thread is still in this call, and so whether what was read by its id was really its own.
@@ -60,6 +62,7 @@ class SystemCall {
   void leave_to_kernel() const { respond({.id = id(), .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE}); }
 
  private:
+  bool write(std::span<const iovec> ours, std::span<const iovec> theirs) const;
   void respond(seccomp_notif_resp response) const;
 
   int listener_ = -1;
