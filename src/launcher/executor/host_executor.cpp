@@ -40,14 +40,6 @@ Launch under_proxy(const LaunchRequest& request, Launch launch) {
   return launch;
 }
 
-control::SandboxSpec enforcing_spec(const LaunchRequest& request, const Renderer& renderer) {
-  control::SandboxSpec spec = request.sandbox_spec();
-  spec.files = failing_as(ErrorCode::file_view, [&] { return request.files.prepare(renderer).plan; });
-  spec.files.replaced.merge(request.system_files());
-  spec.environment = request.environment();
-  return spec;
-}
-
 /// Opening /dev/stdout opens anew the file behind it, wherever that is.
 void allow_inherited_files(control::SandboxSpec& spec) {
   std::vector<int> inherited = spec.inheritance.descriptors;
@@ -68,9 +60,16 @@ void start_driver(const LaunchRequest& request, Driver driver, const Renderer& r
   auto sandbox =
       std::make_unique<SandboxHandle>(request.reactor, is_broker ? Isolation::broker : Isolation::namespaces,
                                       has_network ? std::optional(request.settings.mtu) : std::nullopt);
-  control::SandboxSpec spec = enforcing_spec(request, renderer);
-  if (is_broker && spec.files.is_confined()) allow_inherited_files(spec);
-  std::vector<Fd> for_engine = sandbox->prepare(spec);
+  control::SandboxSpec spec = request.sandbox_spec();
+  const auto send_spec = [&](const PlannedFiles& planned) {
+    spec.files = planned.plan;
+    spec.files.replaced.merge(request.system_files());
+    spec.environment = request.environment();
+    if (is_broker && spec.files.is_confined()) allow_inherited_files(spec);
+    sandbox->send_spec(spec);
+  };
+  failing_as(ErrorCode::file_view, [&] { request.files.prepare(renderer, send_spec); });
+  std::vector<Fd> for_engine = sandbox->await_prepared();
   if (is_broker) {
     launch.attachments.push_back({control::Kind::attach_broker, std::move(for_engine)});
   } else if (has_network) {

@@ -92,9 +92,13 @@ void SandboxHandle::end() {
 }
 
 std::vector<Fd> SandboxHandle::prepare(control::SandboxSpec spec, std::vector<Fd> descriptors) {
+  send_spec(std::move(spec), std::move(descriptors));
+  return await_prepared();
+}
+
+void SandboxHandle::send_spec(control::SandboxSpec spec, std::vector<Fd> descriptors) {
   spec.isolation = isolation_;
   init_->send(SandboxKind::prepare, control::pack(spec), std::move(descriptors));
-  return await_prepared();
 }
 
 std::vector<Fd> SandboxHandle::make_tun(const control::TunRequest& request) {

@@ -55,7 +55,8 @@ RunFiles::~RunFiles() {
   }
 }
 
-const PlannedFiles& RunFiles::prepare(const Renderer& renderer) {
+const PlannedFiles& RunFiles::prepare(const Renderer& renderer,
+                                      const std::function<void(const PlannedFiles&)>& on_planned) {
   const std::int64_t started_ns = tree::now_ns();
   if (live_) tree::remove(AT_FDCWD, std::exchange(live_, nullptr)->folder);
   presets_.clear();
@@ -95,11 +96,14 @@ const PlannedFiles& RunFiles::prepare(const Renderer& renderer) {
       }
     }
     state.plan = {.rules = planned_.plan.rules, .overlays = planned_.plan.overlays};
-    take_baseline(repositories);
-    state.baseline.has_walked = finder.is_done();
-    if (!finder.is_done()) live_->finder = std::move(finder);
-    state.save(live_->folder);
     if (renderer.view != Renderer::View::shared_only) planned_.record.caches = live_->caches->folder();
+  }
+  if (on_planned) on_planned(planned_);
+  if (live_) {
+    take_baseline(repositories);
+    live_->state.baseline.has_walked = finder.is_done();
+    if (!finder.is_done()) live_->finder = std::move(finder);
+    live_->state.save(live_->folder);
   }
   planned_.record.withheld_variables = variables_.withheld;
   if (request_.project) planned_.record.project = request_.project->root;

@@ -18,6 +18,9 @@ class SandboxHandle {
   /// Returns with the sandbox complete and the workload about to start. The result is for the engine: the tun
   /// device and the DNS sockets, or the broker's channel. Throws if any step fails.
   std::vector<Fd> prepare(control::SandboxSpec spec, std::vector<Fd> descriptors = {});
+  /// The two halves of that, for a caller with work to do between them.
+  void send_spec(control::SandboxSpec spec, std::vector<Fd> descriptors = {});
+  std::vector<Fd> await_prepared();
   /// Has init make those in another process's network instead.
   std::vector<Fd> make_tun(const control::TunRequest& request);
 
@@ -35,8 +38,6 @@ class SandboxHandle {
   void end();
 
  private:
-  std::vector<Fd> await_prepared();
-
   control::Isolation isolation_;
   pid_t process_ = 0;
   std::optional<Channel> init_;

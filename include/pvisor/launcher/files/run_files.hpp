@@ -17,7 +17,9 @@ class RunFiles {
   /// Before `prepare`.
   void show_trust_folder(Path folder) { request_.trust_folder = std::move(folder); }
   /// Makes the plan, and the folders that it needs. If `renderer` then fails, call it again with another.
-  const PlannedFiles& prepare(const Renderer& renderer);
+  /// `on_planned` may have the sandbox start on the plan, while the files that run later are being noted.
+  const PlannedFiles& prepare(const Renderer& renderer,
+                              const std::function<void(const PlannedFiles&)>& on_planned = {});
   const VariableChanges& variables() const { return variables_; }
   /// Nothing before `prepare`.
   const std::optional<record::Files>& record() const { return record_; }
