@@ -2,13 +2,15 @@
 
 namespace pvisor::control {
 
-FileAccess FilePlan::access_at(Path path) const {
+FileAccess FilePlan::access_at(PathText path) const {
   // The rule that sorts just before a path is the one that decides, or else lies below that one.
-  for (auto after = rules.upper_bound(path); after != rules.begin(); after = rules.upper_bound(path)) {
+  while (path.size() > 1 && path[0] == '/') {
+    const auto after = rules.upper_bound(path);
+    if (after == rules.begin()) break;
     const auto& [ruled, access] = *std::prev(after);
-    const auto [own, theirs] = std::mismatch(path.begin(), path.end(), ruled.begin(), ruled.end());
-    if (theirs == ruled.end()) return access;
-    for (auto surplus = std::distance(own, path.end()); surplus > 0; --surplus) path = path.parent_path();
+    if (is_within(path, ruled)) return access;
+    while (path.size() > 1 && !is_within(ruled, path))
+      path = path.substr(0, std::max<std::size_t>(path.rfind('/'), 1));
   }
   return rules.at("/");
 }

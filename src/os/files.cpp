@@ -67,15 +67,6 @@ void make_private_directories(const Path& path) {
   }
 }
 
-bool is_within(const Path& path, const Path& folder) {
-  // Much quicker than comparing the parts as paths. A root can be spelled with several slashes.
-  const auto is_same = [](const Path& one, const Path& other) {
-    return one.native() == other.native() ||
-           (one.native().starts_with('/') && other.native().starts_with('/'));
-  };
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end(), is_same).first == folder.end();
-}
-
 Fd locate(const Path& path, std::uint64_t resolve, int start, int flags) {
   const open_how how{.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | flags), .resolve = resolve};
   return Fd(static_cast<int>(syscall(SYS_openat2, start, path.c_str(), &how, sizeof how)));

@@ -21,6 +21,24 @@ TEST(Paths, OneIsWithinAnotherByWholeParts) {
   for (const char* folder : {"a", "/ab", "/a/b/c"}) EXPECT_FALSE(is_within("/a/b", folder)) << folder;
 }
 
+TEST(Paths, SortAsTheStandardLibrarySortsThem) {
+  std::mt19937 random(1);
+  const auto some_path = [&] {
+    std::string path;
+    for (auto depth = random() % 4 + 1; depth > 0; --depth)
+      path += std::array{
+          "/a", "//a", "/a.b", "/a-", "/\xc3\xa9", "/a-name-of-more-than-one-stride"}[random() % 6];
+    return Path(path);
+  };
+  for (int round = 0; round < 5000; ++round) {
+    const Path one = some_path();
+    const Path other = some_path();
+    ASSERT_EQ(ByParts()(one, other), one < other) << one << other;
+    ASSERT_EQ(is_within(one, other), !one.lexically_relative(other).native().starts_with(".."))
+        << one << other;
+  }
+}
+
 TEST(FilePlan, TheLongestMatchDecidesAsInANaiveModel) {
   std::mt19937 random(1);
   const auto some_path = [&] {

@@ -42,19 +42,19 @@ struct Overlay {
 /// container's volumes only render it. No path leads through a symbolic link.
 struct FilePlan {
   /// The longest path that matches decides.
-  std::map<Path, FileAccess> rules{{"/", FileAccess::in_place}};
+  PathMap<FileAccess> rules{{"/", FileAccess::in_place}};
   std::vector<Overlay> overlays;
   /// Files that are shown with other content. Unless they are overlaid, they are read-only.
-  std::map<Path, std::string> replaced;
+  PathMap<std::string> replaced;
   /// Overlaid paths that seem not to exist.
-  std::set<Path> masked;
+  PathSet masked;
   /// Folders and links that can't be renamed or removed, since a guarded path is found through them.
-  std::set<Path> pinned;
+  PathSet pinned;
   /// Held files in a folder that is written in place. Each is a mount, which gives way before the workload
   /// removes or replaces the file.
-  std::set<Path> covered_files;
+  PathSet covered_files;
 
-  FileAccess access_at(Path path) const;
+  FileAccess access_at(PathText path) const;
   /// Those strictly below `path`.
   std::vector<std::pair<Path, FileAccess>> rules_below(const Path& path) const;
   const Overlay* overlay_at(const Path& path) const;

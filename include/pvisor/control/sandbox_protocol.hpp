@@ -72,7 +72,7 @@ struct VmSpec {
   std::optional<Path> rootfs;
   std::vector<Path> shared;  ///< Writable, at the same paths. Resolved and sorted.
 
-  std::map<Path, std::string> files;
+  PathMap<std::string> files;
   bool has_terminal = false;
   std::vector<std::uint16_t> published_ports;
 

@@ -3,16 +3,14 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "pvisor/os/fd.hpp"
+#include "pvisor/os/path.hpp"
 
 namespace pvisor {
-
-using Path = std::filesystem::path;
 
 constexpr std::size_t largest_file = std::size_t{256} << 20;
 
@@ -30,9 +28,6 @@ void replace_file(const Path& path, std::string_view content);
 
 /// Like `mkdir -p -m 700`.
 void make_private_directories(const Path& path);
-
-/// Whether `path` is `folder` or lies below it. Both must be absolute and normal.
-bool is_within(const Path& path, const Path& folder);
 
 /// Whether it stands for a device or a descriptor, as /dev/stdout does, and not for a file in a folder.
 inline bool is_special(const Path& path) {

@@ -57,10 +57,6 @@ inline std::string parent_of(const std::string& path) {
   return path.substr(0, std::max<std::size_t>(path.rfind('/'), 1));
 }
 inline std::string name_in(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-inline bool is_within(std::string_view path, std::string_view folder) {
-  return path.starts_with(folder) &&
-         (path.size() == folder.size() || path[folder.size()] == '/' || folder == "/");
-}
 
 /// Lets the owner read, write and search a folder or file, for as long as this lives.
 class OwnerAccess {

@@ -18,7 +18,7 @@ std::string real_path(const Path& path) {
 std::size_t longest_match(const Strings& paths, const std::string& path) {
   std::size_t longest = 0;
   for (const std::string& folder : paths)
-    longest = std::max(longest, tree::is_within(path, folder) ? folder.size() : 0);
+    longest = std::max(longest, is_within(path, folder) ? folder.size() : 0);
   return longest;
 }
 
@@ -26,7 +26,7 @@ std::size_t longest_match(const Strings& paths, const std::string& path) {
 
 std::string abbreviate(const std::string& path) {
   static const std::string home = real_path(places::home());
-  return home != "/" && tree::is_within(path, home) ? "~" + path.substr(home.size()) : path;
+  return home != "/" && is_within(path, home) ? "~" + path.substr(home.size()) : path;
 }
 
 std::string first_few(const Strings& names) {

@@ -92,7 +92,7 @@ std::vector<Path> FileLists::expand(const Strings& listed) const {
       paths.emplace_back(path.starts_with('~') ? home + path.substr(slash) : path);
     }
     for (const auto& [variable, usual] : moved_by) {
-      if (tree::is_within(path, usual)) add_from_variable(variable, path.substr(usual.size()), paths);
+      if (is_within(path, usual)) add_from_variable(variable, path.substr(usual.size()), paths);
     }
   }
   return paths;

@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void add_names(const Path& path, std::set<Path>& names) {
+void add_names(const Path& path, PathSet& names) {
   Path so_far = "/";
   std::error_code unknown;
   for (const Path& part : path.relative_path()) {
@@ -40,8 +40,8 @@ std::vector<Path> workload_places(const Path& workspace) {
   return folders;
 }
 
-std::set<Path> names_on_the_way(const Path& path) {
-  std::set<Path> names;
+PathSet names_on_the_way(const Path& path) {
+  PathSet names;
   add_names(path, names);
   return names;
 }

@@ -56,8 +56,8 @@ Strings LaunchRequest::environment(std::optional<std::uint16_t> proxy_port) cons
   return workload_environment(settings, spec, changes, proxy_port);
 }
 
-std::map<Path, std::string> LaunchRequest::system_files() const {
-  std::map<Path, std::string> all = guest_files(spec.policy, hosts_file, loopback_aliases());
+PathMap<std::string> LaunchRequest::system_files() const {
+  PathMap<std::string> all = guest_files(spec.policy, hosts_file, loopback_aliases());
   all.insert(clients.system_files.begin(), clients.system_files.end());
   return all;
 }

@@ -9,9 +9,9 @@ namespace pvisor::launcher {
 
 bool lies_in_run_later(const std::string& path, const std::string& place) {
   const std::string root = tree::parent_of(place);
-  return tree::is_within(path, place) &&
+  return is_within(path, place) &&
          std::ranges::none_of(file_lists().in_project_except, [&](const std::string& name) {
-           return tree::is_within(path, tree::child_of(root, name));
+           return is_within(path, tree::child_of(root, name));
          });
 }
 
@@ -66,7 +66,7 @@ void Guard::follow_rename(const std::string& path, std::uint64_t inode) {
     if (earlier_inode != inode || earlier == path || inode == 0) continue;
     std::map<std::string, SavedFile> renamed;
     for (auto file = baseline_.files.lower_bound(earlier + '/');
-         file != baseline_.files.end() && tree::is_within(file->first, earlier); ++file)
+         file != baseline_.files.end() && is_within(file->first, earlier); ++file)
       renamed[path + file->first.substr(earlier.size())] = file->second;
     baseline_.files.merge(renamed);
   }
@@ -127,6 +127,7 @@ bool Guard::is_checked(const Path& path) const {
 
 /// A link on the way to `path` is visited in its place.
 void Guard::for_each_file(const std::string& path, const Visit& visit) {
+  if (!locate(path, RESOLVE_NO_SYMLINKS) && errno == ENOENT) return;  // Most are missing.
   const Fd folder = tree::open_folder(tree::parent_of(path));
   if (!folder && errno == ELOOP) return for_each_file(tree::parent_of(path), visit);
   if (folder) for_each_file_in(folder, path, visit, 0);

@@ -174,7 +174,7 @@ void Guard::hold_removals() {
   for (auto& [path, saved] : baseline_.files) {
     const std::string& file = path;
     const bool is_watched = std::ranges::any_of(
-        baseline_.watched, [&](const std::string& place) { return tree::is_within(file, place); });
+        baseline_.watched, [&](const std::string& place) { return is_within(file, place); });
     const tree::Stamp now = tree::stamp_of(path);
     // A repository that has gone takes its hooks along.
     const std::size_t hooks = path.rfind("/hooks/");

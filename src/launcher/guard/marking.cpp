@@ -21,7 +21,7 @@ class GitMarker {
     if (change.is_folder()) return false;
     const auto content = [&] { return read_small_file(changes_.source_of(change), git::largest_config); };
     const auto is_checked = [&](const Path& target) {
-      return tree::is_within(target.native(), changes_.project) || is_git(change, target);
+      return is_within(target.native(), changes_.project) || is_git(change, target);
     };
     const auto is_plain = [&] {
       return S_ISREG(change.mode) &&
@@ -39,7 +39,7 @@ class GitMarker {
   bool is_listed(const Change& change) const {
     for (const std::string& name : file_lists().in_git_folder) {
       for (std::size_t at = 0; (at = change.path.find(name, at + 1)) != std::string::npos;) {
-        if (change.path[at - 1] == '/' && tree::is_within(std::string_view(change.path).substr(at), name) &&
+        if (change.path[at - 1] == '/' && is_within(std::string_view(change.path).substr(at), name) &&
             is_git(change, change.path.substr(0, at - 1)))
           return true;
       }
@@ -49,7 +49,7 @@ class GitMarker {
 
   /// Once the changes in the tree of `beside` have been applied.
   bool is_git(const Change& beside, const std::string& folder) const {
-    const bool is_in_tree = tree::is_within(folder, changes_.trees.at(beside.tree).root);
+    const bool is_in_tree = is_within(folder, changes_.trees.at(beside.tree).root);
     return git::is_git_folder(folder, [&](const char* name) {
       const Change entry{.path = tree::child_of(folder, name), .tree = beside.tree};
       return tree::stamp_of(entry.path) || (is_in_tree && tree::stamp_of(changes_.source_of(entry)));
@@ -78,7 +78,7 @@ void mark_run_later(held::Changes& changes, const std::vector<Path>& places) {
   for (std::size_t i = 0; i < changes.list.size(); ++i) {
     Change& change = changes.list[i];
     const bool is_listed = std::ranges::any_of(places, [&](const Path& place) {
-      return tree::is_within(change.path, place.native()) && lies_in_run_later(change.path, place);
+      return is_within(change.path, place.native()) && lies_in_run_later(change.path, place);
     });
     change.runs_later |= is_listed || git.runs_later(change);
     if (!change.runs_later || change.is_folder()) continue;
@@ -86,7 +86,7 @@ void mark_run_later(held::Changes& changes, const std::vector<Path>& places) {
     if (i > 0 && changes.list[i - 1].path == change.path) changes.list[i - 1].runs_later = true;
     for (std::size_t below = i + 1;
          below < changes.list.size() && changes.list[below].kind == Change::Kind::removed &&
-         tree::is_within(changes.list[below].path, change.path);
+         is_within(changes.list[below].path, change.path);
          ++below)
       changes.list[below].runs_later = true;
   }

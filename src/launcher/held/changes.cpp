@@ -41,9 +41,9 @@ std::string Changes::source_of(const Change& change) const {
 std::string Changes::display(const Change& change) const {
   static const std::string home = std::filesystem::weakly_canonical(places::home());
   const std::string path = change.path + (change.is_folder() ? "/" : "");
-  if (!tree::is_within(home, project) && tree::is_within(change.path, project))
+  if (!is_within(home, project) && is_within(change.path, project))
     return change.path == project ? "./" : path.substr(project.size() + 1);
-  return home != "/" && tree::is_within(path, home) ? "~" + path.substr(home.size()) : path;
+  return home != "/" && is_within(path, home) ? "~" + path.substr(home.size()) : path;
 }
 
 std::optional<Changes> Changes::load(const Path& folder) {
@@ -98,7 +98,7 @@ std::vector<const Change*> worth_naming(const std::vector<const Change*>& chosen
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     const Change& change = *chosen[i];
     const bool has_content = i + 1 < chosen.size() && chosen[i + 1]->path != change.path &&
-                             tree::is_within(chosen[i + 1]->path, change.path);
+                             is_within(chosen[i + 1]->path, change.path);
     if (!change.is_folder() || change.kind == Change::Kind::modified || !has_content)
       named.push_back(&change);
   }

@@ -6,9 +6,9 @@
 namespace pvisor::launcher {
 
 void FilePlanner::add_secrets() {
-  shown_.assign(writable_.begin(), writable_.end());
-  shown_.insert(shown_.end(), project_folders_.begin(), project_folders_.end());
-  shown_.push_back(request_.workspace);
+  shown_ = writable_;
+  shown_.insert(project_folders_.begin(), project_folders_.end());
+  shown_.insert(request_.workspace);
   for (const auto& [path, must_exist] : settings_.reveal) {
     if (must_exist) require_usable("--reveal", path);
     revealed_.push_back(resolve_to_open_up("--reveal", path));
@@ -22,7 +22,7 @@ void FilePlanner::add_secrets() {
     for (const SignInFile& sign_in : preset.sign_in)
       revealed_.emplace_back(resolve(place_of(preset, sign_in)).path);
   }
-  shown_.insert(shown_.end(), revealed_.begin(), revealed_.end());
+  shown_.insert(revealed_.begin(), revealed_.end());
   for (const Path& path : lists_.expand(lists_.secrets)) conceal(path);
   for (const Path& folder : lists_.expand({"~/.ssh"})) {
     for (const Path& path : find_ssh_keys(folder)) conceal(path);
@@ -50,7 +50,7 @@ void FilePlanner::add_secret_sources() {
                     setting.secret.name, renderer_.limit)
           .with_remedy("keep it outside the project, and leave out --files open");
     }
-    if (!lies_in_any(real, plan_.masked)) restrict_to(real, hidden, *setting.from_file);
+    if (!is_masked(real)) restrict_to(real, hidden, *setting.from_file);
     plan_.replaced.erase(real);
     plan_.covered_files.erase(real);
   }
@@ -60,23 +60,31 @@ void FilePlanner::add_secret_sources() {
   if (renderer_.view == View::shared_only) out_.shared.push_back(folder);
 }
 
-bool FilePlanner::stays_visible(const Path& real) const {
+bool FilePlanner::stays_visible(PathText real) const {
   const FileAccess access = plan_.access_at(real);
   return access == hidden || access == scratch || access == devices || !is_seen(real) ||
-         contains(shown_, real) || lies_in_any(real, revealed_) || lies_in_any(real, plan_.masked);
+         shown_.contains(real) || lies_in_any(real, revealed_) || is_masked(real);
+}
+
+bool FilePlanner::is_masked(PathText real) const {
+  for (; real.size() > 1; real = real.substr(0, real.rfind('/'))) {
+    if (plan_.masked.contains(real)) return true;
+  }
+  return false;
 }
 
 void FilePlanner::conceal(const Path& path) {
   const auto& found = resolve(path);
-  const Path real = found.stamp ? found.path : found.first_missing;
-  if (plan_.masked.contains(real) || stays_visible(real) || is_within(real, "/proc")) return;
+  const std::string& nearest = found.stamp ? found.path : found.first_missing;
+  if (stays_visible(nearest) || is_within(nearest, "/proc")) return;
+  const Path real = nearest;
   const bool has_shown_below =
       std::ranges::any_of(shown_, [&](const Path& shown) { return is_within(shown, real); });
   if (!found.stamp) {
+    const Path folder = real.parent_path();
     // Should it be made outside during the run.
     if (is_overlaid(plan_.access_at(real)) && !has_shown_below && !lies_in_any(real, project_folders_) &&
-        !tree::stamp_of(real) && resolve(real.parent_path()).stamp.is_folder() &&
-        access(real.parent_path().c_str(), X_OK) == 0)
+        !tree::stamp_of(real) && resolve(folder).stamp.is_folder() && access(folder.c_str(), X_OK) == 0)
       plan_.masked.insert(real);
   } else if (has_shown_below) {
     for (const tree::Entry& entry : tree::list(tree::open_folder(real))) {

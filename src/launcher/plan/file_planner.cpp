@@ -58,7 +58,7 @@ PlannedFiles FilePlanner::plan() && {
 
 std::optional<Path> FilePlanner::planted_link_to(const Path& path) {
   if (mode_ == FileMode::open || resolve(path).path == path) return std::nullopt;
-  const std::set<Path> to_home = names_on_the_way(places::home());
+  const PathSet to_home = names_on_the_way(places::home());
   for (const Path& name : names_on_the_way(path)) {
     const bool could_be_written =
         lies_in_any(name, project_folders_) || (is_in_place(name.parent_path()) && !is_within(name, "/proc"));
@@ -91,7 +91,7 @@ void FilePlanner::restrict_to(const Path& real, FileAccess access, const Path& n
   guarded_.push_back(named);
 }
 
-bool FilePlanner::is_seen(const Path& path) const {
+bool FilePlanner::is_seen(PathText path) const {
   return renderer_.view != View::shared_only || out_.shared.empty() || lies_in_any(path, out_.shared);
 }
 
@@ -99,8 +99,8 @@ bool FilePlanner::is_beyond_landlock(const Path& real) const {
   return !renderer_.has_mounts() && is_in_place(real) && lies_in_any(real, project_folders_);
 }
 
-std::set<Path> FilePlanner::overlay_roots() const {
-  std::set<Path> roots = roots_;
+PathSet FilePlanner::overlay_roots() const {
+  PathSet roots = roots_;
   std::erase_if(roots, [&](const Path& root) { return !plan_.rules.contains(root); });
   return roots;
 }

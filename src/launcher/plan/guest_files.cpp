@@ -50,11 +50,11 @@ std::string guest_resolv_conf() {
                      contains(places::hostname(), '.') ? "search pvisor.invalid\n" : "");
 }
 
-std::map<Path, std::string> guest_files(const policy::Policy& policy, std::string_view hosts_file,
-                                        std::span<const policy::Host> aliases) {
-  std::map<Path, std::string> files{{"/etc/resolv.conf", guest_resolv_conf()},
-                                    {"/etc/hosts", guest_hosts(policy, hosts_file, aliases)},
-                                    {"/etc/nsswitch.conf", guest_nsswitch()}};
+PathMap<std::string> guest_files(const policy::Policy& policy, std::string_view hosts_file,
+                                 std::span<const policy::Host> aliases) {
+  PathMap<std::string> files{{"/etc/resolv.conf", guest_resolv_conf()},
+                             {"/etc/hosts", guest_hosts(policy, hosts_file, aliases)},
+                             {"/etc/nsswitch.conf", guest_nsswitch()}};
   if (geteuid() == 0) return files;
 
   // In a user namespace root's files seem to be nobody's, and ssh refuses to include such a file. A copy is

@@ -11,7 +11,7 @@ using control::FileAccess;
 
 class OverlayPlanner {
  public:
-  OverlayPlanner(control::FilePlan& plan, const std::set<Path>& roots) : plan_(plan), roots_(roots) {}
+  OverlayPlanner(control::FilePlan& plan, const PathSet& roots) : plan_(plan), roots_(roots) {}
 
   void add(const Path& root) {
     if (!serves_any(root)) return;
@@ -80,14 +80,14 @@ class OverlayPlanner {
   }
 
   control::FilePlan& plan_;
-  const std::set<Path>& roots_;
-  std::map<Path, bool> mounts_ = list_mounts();
+  const PathSet& roots_;
+  PathMap<bool> mounts_ = list_mounts();
   std::int64_t room_ = 16 << 20;
 };
 
 }  // namespace
 
-void add_overlays(control::FilePlan& plan, const std::set<Path>& roots) {
+void add_overlays(control::FilePlan& plan, const PathSet& roots) {
   OverlayPlanner planner(plan, roots);
   for (const Path& root : roots) planner.add(root);
 }

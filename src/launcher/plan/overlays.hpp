@@ -6,6 +6,6 @@ namespace pvisor::launcher {
 
 /// Adds the overlays that serve the held and cached paths at and below `roots`. What can't be overlaid, such
 /// as a network mount, becomes read-only.
-void add_overlays(control::FilePlan& plan, const std::set<Path>& roots);
+void add_overlays(control::FilePlan& plan, const PathSet& roots);
 
 }  // namespace pvisor::launcher

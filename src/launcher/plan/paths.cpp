@@ -60,9 +60,9 @@ std::vector<Path> expand_glob(const Path& pattern) {
   return found;
 }
 
-std::map<Path, bool> list_mounts() {
+PathMap<bool> list_mounts() {
   const std::unique_ptr<FILE, int (*)(FILE*)> table(setmntent("/proc/self/mounts", "re"), endmntent);
-  std::map<Path, bool> mounts;
+  PathMap<bool> mounts;
   mntent entry{};
   std::array<char, 16384> buffer;
   while (table &&

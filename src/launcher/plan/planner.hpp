@@ -21,21 +21,21 @@ class FilePlanner {
   using Tool = Renderer::Tool;
   using View = Renderer::View;
 
-  static bool lies_in_any(const Path& path, const auto& folders) {
+  static bool lies_in_any(PathText path, const auto& folders) {
     return std::ranges::any_of(folders, [&](const Path& folder) { return is_within(path, folder); });
   }
-  const PathResolver::Resolved& resolve(const Path& path) { return resolver_.resolve(path); }
-  bool is_in_place(const Path& path) const { return plan_.access_at(path) == in_place; }
+  const PathResolver::Resolved& resolve(const Path& path) { return resolver_.resolve(path.native()); }
+  bool is_in_place(PathText path) const { return plan_.access_at(path) == in_place; }
   /// A link that an earlier workload may have made, on the way to a path that is to be opened up.
   std::optional<Path> planted_link_to(const Path& path);
   Path resolve_to_open_up(std::string_view flag, const Path& path);
   void require_usable(std::string_view flag, const Path& path);
   /// `named` is how the path was found, which must stay as it is too.
   void restrict_to(const Path& real, FileAccess access, const Path& named);
-  bool is_seen(const Path& path) const;
+  bool is_seen(PathText path) const;
   /// Landlock would let nothing new be made in the folders above such a path, up to the project's root.
   bool is_beyond_landlock(const Path& real) const;
-  std::set<Path> overlay_roots() const;
+  PathSet overlay_roots() const;
 
   // regions.cpp: where writes go.
   void add_listed(const Strings& listed, FileAccess access);
@@ -63,7 +63,8 @@ class FilePlanner {
   // concealment.cpp: secrets.
   void add_secrets();
   void add_secret_sources();
-  bool stays_visible(const Path& real) const;
+  bool stays_visible(PathText real) const;
+  bool is_masked(PathText real) const;
   void conceal(const Path& path);
   void conceal_env_file(const Path& path, const std::optional<std::string>& tracked);
   void strip_tokens(const Path& path);
@@ -80,11 +81,11 @@ class FilePlanner {
   PlannedFiles out_;
   control::FilePlan& plan_ = out_.plan;
   std::vector<Path> project_folders_;
-  std::set<Path> writable_;
-  std::set<Path> roots_;        // Of overlays.
+  PathSet writable_;
+  PathSet roots_;               // Of overlays.
   std::vector<Path> guarded_;   // As they were named.
   std::vector<Path> revealed_;  // With all below them.
-  std::vector<Path> shown_;     // Not hidden, even inside a secret folder.
+  PathSet shown_;               // Not hidden, even inside a secret folder.
 };
 
 }  // namespace pvisor::launcher

@@ -94,8 +94,8 @@ void FilePlanner::guard_later(const Path& path) {
 
 void FilePlanner::add_startup_files() {
   for (const Path& path : lists_.expand(lists_.startup)) {
-    if (is_in_place(resolve(path).path) || (resolve(path).path != path && resolve(path).stamp))
-      guard_later(path);
+    const auto& found = resolve(path);
+    if (is_in_place(found.path) || (found.stamp && found.path != path)) guard_later(path);
   }
 }
 
@@ -143,7 +143,7 @@ void FilePlanner::protect_if_mounts(const Path& path) {
 
 void FilePlanner::add_pins() {
   if (!renderer_.has_mounts()) return;
-  std::set<Path> names;
+  PathSet names;
   for (const Path& path : guarded_) names.merge(names_on_the_way(path));
   for (const Path& name : names) {
     const Path folder = name.parent_path();

@@ -96,7 +96,7 @@ void FilePlanner::refuse(std::string_view flag) const {
 
 void FilePlanner::choose_shared() {
   if (renderer_.view == View::all) return;
-  std::set<Path> shared = writable_;
+  PathSet shared = writable_;
   if (mode_ == FileMode::open) shared.insert(request_.workspace);
   if (mode_ != FileMode::open) shared.insert(project_folders_.begin(), project_folders_.end());
   for (const auto& [path, access] : plan_.rules) {

@@ -91,7 +91,7 @@ std::vector<Path> find_ssh_keys(const Path& folder) {
   return files;
 }
 
-std::map<Path, std::optional<std::string>> find_env_files(const git::Project& project) {
+PathMap<std::optional<std::string>> find_env_files(const git::Project& project) {
   constexpr auto templates = spellings("example", "sample", "template", "dist", "defaults", "schema");
   std::vector<Path> found;
   const std::function<void(const Path&, int)> look_in = [&](const Path& folder, int depth) {
@@ -111,7 +111,7 @@ std::map<Path, std::optional<std::string>> find_env_files(const git::Project& pr
   const std::string index = found.empty() || !project.git_folder
                                 ? ""
                                 : read_small_file(*project.git_folder / "index", largest_file);
-  std::map<Path, std::optional<std::string>> files;
+  PathMap<std::optional<std::string>> files;
   for (const Path& file : found) {
     if (!std::filesystem::is_regular_file(file)) continue;
     const std::string name = file.lexically_relative(project.root);

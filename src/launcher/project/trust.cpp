@@ -20,8 +20,7 @@ Path trust_file() { return places::runs() / ".trust.json"; }
 bool could_write(const record::Files& files, const std::string& path) {
   const auto longest = [&](const Strings& places) {
     std::size_t size = 0;
-    for (const std::string& place : places)
-      size = std::max(size, tree::is_within(path, place) ? place.size() : 0);
+    for (const std::string& place : places) size = std::max(size, is_within(path, place) ? place.size() : 0);
     return size;
   };
   const std::size_t writable =

@@ -58,9 +58,8 @@ std::vector<Path> paths_in(const Arguments& arguments, const held::Changes& chan
     for (const Path& reading :
          {path, std::filesystem::weakly_canonical(path.parent_path(), unknown) / path.filename(),
           std::filesystem::weakly_canonical(path, unknown)}) {
-      if (std::ranges::none_of(changes.list, [&](const Change& change) {
-            return tree::is_within(change.path, reading.native());
-          }))
+      if (std::ranges::none_of(
+              changes.list, [&](const Change& change) { return is_within(change.path, reading.native()); }))
         continue;
       path = reading;
       break;
@@ -129,19 +128,19 @@ int diff(const Arguments& arguments) {
 Chosen leave_unnamed(Chosen& chosen, const std::vector<Path>& paths) {
   const auto names = [](const Path& path, const Change& change) {
     return change.path == path.native() ||
-           (tree::is_within(change.path, path.native()) && is_folder_that_runs_later(path));
+           (is_within(change.path, path.native()) && is_folder_that_runs_later(path));
   };
   Chosen left;
   Chosen kept;
   // Backwards, so that a folder is met after what it holds.
   for (const Change* change : boost::adaptors::reverse(chosen)) {
     const bool makes_way =
-        !kept.empty() && tree::is_within(kept.back()->path, change->path) &&
+        !kept.empty() && is_within(kept.back()->path, change->path) &&
         kept.back()->kind != Change::Kind::removed &&
         change->kind == (change->is_folder() ? Change::Kind::added : Change::Kind::removed);
     const bool must_stay = change->kind == Change::Kind::removed && !left.empty() &&
                            left.back()->kind == Change::Kind::removed &&
-                           tree::is_within(left.back()->path, change->path);
+                           is_within(left.back()->path, change->path);
     const bool is_left =
         must_stay || (change->runs_later && !makes_way &&
                       std::ranges::none_of(paths, [&](const Path& path) { return names(path, *change); }));

@@ -68,7 +68,7 @@ void add_git_helpers(const std::vector<control::Secret>& secrets, Strings& varia
 }  // namespace
 
 std::string read_authorities() {
-  std::set<Path> files;
+  PathSet files;
   const std::string folders = places::variable("SSL_CERT_DIR").value_or("");
   for (const std::string_view folder : split(folders, ":")) {
     std::error_code missing;

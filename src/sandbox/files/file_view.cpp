@@ -57,7 +57,7 @@ FileView::FileView(control::FilePlan plan) : plan_(std::move(plan)), host_(locat
 
 /// A copied folder such as /tmp has a rule for each entry, and its entries come and go.
 void FileView::forget_what_has_gone() {
-  std::set<Path> copied;
+  PathSet copied;
   for (const control::Overlay& overlay : plan_.overlays) {
     if (overlay.is_copied) copied.insert(overlay.root);
   }

@@ -21,21 +21,21 @@ void make_folder_like(const Path& real, const Path& made) {
 /// False if there is nothing to mask.
 bool make_masks(const control::FilePlan& plan, const control::Overlay& overlay, const Fd& real,
                 const Path& top) {
-  std::set<Path> folders;
-  const auto place_for = [&](const Path& path) -> std::optional<Path> {
+  std::filesystem::create_directory(top);
+  const Fd masks = locate(top, 0);
+  std::set<std::string> folders;
+  const auto place_for = [&](const Path& path) -> std::optional<std::string> {
     if (plan.overlay_at(path) != &overlay || !is_overlaid(plan.access_at(path))) return std::nullopt;
-    const Path relative = path.lexically_relative(overlay.root);
-    Path so_far;
-    for (const Path& part : "." / relative.parent_path()) {
-      if (!part.empty() && folders.insert(so_far /= part).second)
-        make_folder_like(path_of(real) / so_far, top / so_far);
+    const std::string relative = "./" + path.native().substr(overlay.root.native().size());
+    for (std::size_t end = 0; (end = relative.find('/', end + 1)) != std::string::npos;) {
+      if (const auto [folder, is_new] = folders.insert(relative.substr(0, end)); is_new)
+        make_folder_like(path_of(real) / *folder, top / *folder);
     }
     return relative;
   };
-  std::filesystem::create_directory(top);
   for (const Path& path : plan.masked) {
     if (const auto place = place_for(path))
-      check(mknod((top / *place).c_str(), S_IFCHR, 0), "mask {}", path.native());
+      check(mknodat(masks.get(), place->c_str(), S_IFCHR, 0), "mask {}", path.native());
   }
   for (const auto& [path, content] : plan.replaced) {
     if (const auto place = place_for(path)) {

@@ -62,7 +62,7 @@ class Init {
   Fd root_ = locate("/", 0);
   Renames renames_;
   Watch mounts_;
-  std::set<Path> lapsed_;
+  PathSet lapsed_;
   std::unique_ptr<CallServer> supervisor_;
   PortForwarder published_;
   DatagramForwarder datagrams_{reactor_};

@@ -13,7 +13,7 @@ namespace pvisor::sandbox {
 struct GuestConfig {
   Strings command;
   Strings environment;
-  std::map<Path, std::string> files;
+  PathMap<std::string> files;
   std::vector<Path> shares;
   std::vector<Message> host_ports;
   std::vector<Path> sockets;

@@ -36,7 +36,7 @@ void load_module(const Path& path) {
 }
 
 void load_modules() {
-  std::set<Path> modules;  // Their names begin with their place in the order.
+  PathSet modules;  // Their names begin with their place in the order.
   for (const auto& entry : fs::directory_iterator("/modules")) modules.insert(entry.path());
   std::ranges::for_each(modules, load_module);
 }

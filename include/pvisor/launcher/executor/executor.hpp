@@ -29,7 +29,7 @@ struct LaunchRequest {
   control::HostPorts host_ports() const;
   std::vector<policy::Host> loopback_aliases() const;
   /// The files of /etc that the workload is shown instead of the host's.
-  std::map<Path, std::string> system_files() const;
+  PathMap<std::string> system_files() const;
   /// After `files` has been prepared. `proxy_port` is set under the explicit proxy.
   Strings environment(std::optional<std::uint16_t> proxy_port = std::nullopt) const;
 };

@@ -45,7 +45,7 @@ struct PlannedFiles {
   /// Hidden, or shown without a token.
   std::vector<Path> secrets;
   /// Files that could not be replaced, each with what its tool is to be pointed at instead.
-  std::map<Path, std::string> copies;
+  PathMap<std::string> copies;
 };
 
 /// It reads the filesystem, and changes nothing but to make pvisor's own folders, so that the workload can't.

@@ -11,7 +11,7 @@ namespace pvisor::launcher {
 std::string guest_resolv_conf();
 /// The files of the host's /etc that would mislead a workload, each with what it is shown instead.
 /// `aliases` lead to its own loopback first, as localhost does.
-std::map<Path, std::string> guest_files(const policy::Policy& policy, std::string_view hosts_file,
-                                        std::span<const policy::Host> aliases);
+PathMap<std::string> guest_files(const policy::Policy& policy, std::string_view hosts_file,
+                                 std::span<const policy::Host> aliases);
 
 }  // namespace pvisor::launcher

@@ -28,6 +28,6 @@ std::vector<Path> expand_glob(const Path& pattern);
 inline bool is_glob(const Path& path) { return path.native().find_first_of("*?[") != std::string::npos; }
 
 /// Every mount point, with whether its filesystem answers without a network or a helper program.
-std::map<Path, bool> list_mounts();
+PathMap<bool> list_mounts();
 
 }  // namespace pvisor::launcher

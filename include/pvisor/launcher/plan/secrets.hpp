@@ -18,6 +18,6 @@ std::string without_secrets(const Path& name, const std::string& content);
 
 /// Its files named .env and the like, down to its folders' folders. Templates are left out. One that git
 /// tracks comes with what git has of it, which a workload can read anyway.
-std::map<Path, std::optional<std::string>> find_env_files(const git::Project& project);
+PathMap<std::optional<std::string>> find_env_files(const git::Project& project);
 
 }  // namespace pvisor::launcher

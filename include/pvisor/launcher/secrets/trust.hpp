@@ -16,7 +16,7 @@ struct ClientSetup {
   std::string authority;  ///< The run's certificate, as PEM.
   Strings variables;
   /// The system's own bundle, for a program that is started with no environment.
-  std::map<Path, std::string> system_files;
+  PathMap<std::string> system_files;
 };
 
 /// Writes the files into `folder`.

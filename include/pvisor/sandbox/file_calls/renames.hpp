@@ -20,7 +20,7 @@ inline constexpr std::array rename_calls{SCMP_SYS(rename), SCMP_SYS(renameat), S
 /// point, so the call waits until the launcher watches the file and the mount is gone.
 class Renames {
  public:
-  Renames(std::set<Path> covered_files, std::function<void(const Path&)> ask_to_uncover)
+  Renames(PathSet covered_files, std::function<void(const Path&)> ask_to_uncover)
       : covered_(std::move(covered_files)), ask_to_uncover_(std::move(ask_to_uncover)) {}
 
   /// False if the call is neither a rename nor an unlink.
@@ -37,7 +37,7 @@ class Renames {
 
   std::optional<Path> covered_file_at(const SystemCall& call, const Operand& operand) const;
 
-  std::set<Path> covered_;
+  PathSet covered_;
   std::function<void(const Path&)> ask_to_uncover_;
   std::multimap<Path, SystemCall> waiting_;
 };

@@ -39,10 +39,10 @@ class FileView {
   control::FilePlan plan_;
   Fd host_;
   Fd staging_dir_;
-  std::map<Path, Path> overlays_;  // Where each is mounted, by its root.
+  PathMap<Path> overlays_;  // Where each is mounted, by its root.
   unsigned files_made_ = 0;
-  std::set<Path> guards_;       // The mounts that keep something from being read or written in place.
-  std::map<Path, Path> links_;  // On the way to a guarded path, each with its target.
+  PathSet guards_;       // The mounts that keep something from being read or written in place.
+  PathMap<Path> links_;  // On the way to a guarded path, each with its target.
 };
 
 }  // namespace pvisor::sandbox
