@@ -76,15 +76,14 @@ bool FilePlanner::is_masked(PathText real) const {
 void FilePlanner::conceal(const Path& path) {
   const auto& found = resolve(path);
   const std::string& nearest = found.stamp ? found.path : found.first_missing;
-  if (stays_visible(nearest) || is_within(nearest, "/proc")) return;
+  if (plan_.masked.contains(nearest) || stays_visible(nearest) || is_within(nearest, "/proc")) return;
   const Path real = nearest;
   const bool has_shown_below =
       std::ranges::any_of(shown_, [&](const Path& shown) { return is_within(shown, real); });
   if (!found.stamp) {
-    const Path folder = real.parent_path();
     // Should it be made outside during the run.
-    if (is_overlaid(plan_.access_at(real)) && !has_shown_below && !lies_in_any(real, project_folders_) &&
-        !tree::stamp_of(real) && resolve(folder).stamp.is_folder() && access(folder.c_str(), X_OK) == 0)
+    if (found.is_absent && is_overlaid(plan_.access_at(real)) && !has_shown_below &&
+        !lies_in_any(real, project_folders_))
       plan_.masked.insert(real);
   } else if (has_shown_below) {
     for (const tree::Entry& entry : tree::list(tree::open_folder(real))) {

@@ -44,6 +44,7 @@ const PathResolver::Resolved& PathResolver::resolve(const std::string& path) {
   if (!name.empty() && name != "." && name != "..") resolved.path = tree::child_of(resolved.path, name);
   if (resolved.first_missing.empty()) {
     resolved.stamp = tree::stamp_of(resolved.path);
+    resolved.is_absent = !resolved.stamp && errno == ENOENT;
     if (S_ISLNK(resolved.stamp.mode)) {
       std::error_code unknown;
       const Path real = fs::canonical(resolved.path, unknown);

@@ -16,6 +16,7 @@ class PathResolver {
     std::string path;  ///< Free of links. What doesn't exist of it is kept as it was written.
     tree::Stamp stamp;
     std::string first_missing;  ///< Of its folders and itself. Empty if it exists.
+    bool is_absent = false;     ///< That one is no dangling link, and its folder can be searched.
   };
   const Resolved& resolve(const std::string& path);
 
