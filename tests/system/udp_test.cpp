@@ -35,6 +35,14 @@ TEST_P(HostDrivers, DeliversADatagramThatWasSentJustBeforeTheExit) {
   EXPECT_EQ(counters()["bytes_guest_to_host"], 5);
 }
 
+TEST_P(HostDrivers, KeepsAUdpSocketsOptionsAndAcceptsAnErrorQueue) {
+  EXPECT_EQ(out(R"sh($RUN python3 -c 'from socket import *
+for family, level, error_queue, hops in (AF_INET, SOL_IP, 11, IP_TTL), (AF_INET6, IPPROTO_IPV6, 25, IPV6_UNICAST_HOPS):
+    s = socket(family, SOCK_DGRAM); s.setsockopt(level, error_queue, 1); s.setsockopt(level, hops, 7)
+    print(s.getsockopt(level, hops))')sh"),
+            "7\n7\n");
+}
+
 TEST_F(SystemTest, UnderTheBrokerAUdpPortIsOpenOnLoopbackOnly) {
   EXPECT_THAT(out(R"(PVISOR_DRIVER=seccomp pvisor run python3 -c 'from socket import *; import time
 s = socket(type=SOCK_DGRAM); s.bind(("", 7101)); open("up", "w"); time.sleep(60)' &
