@@ -16,7 +16,8 @@ with_netrc() {
 
 # npm_registries [PATTERN OF SETTINGS]
 npm_registries() {
-  node - "${1:-(^|:)registry$}" "$(command -v npm)" "${records:?}" <<'END'
+  # Node would parse those certificates as it starts, which takes as long as all the rest.
+  NODE_EXTRA_CA_CERTS='' node - "${1:-(^|:)registry$}" "$(command -v npm)" "${records:?}" <<'END'
 const fs = require('fs')
 const read = (file) => { try { return fs.readFileSync(file, 'utf8') } catch { return '' } }
 const variables = Object.entries(process.env).filter(([name]) => /^(npm_config_.*|PREFIX|DESTDIR|HOME|PATH)$/i.test(name))
