@@ -46,6 +46,19 @@ TEST_P(HostDrivers, ClientsTrustTheRunsAuthorityUnasked) {
   EXPECT_EQ(shown["curl with HTTP/2"], "valid\n2\n");
 }
 
+TEST_F(SecretsTest, NodeGetsOnlyTheRunsAuthorityAndTheUsersExtraOnes) {
+  const Results shown =
+      results(R"sh(source api_token.sh; export SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
+    count() { $RUN --secret TOKEN@a.test sh -c 'grep -c BEGIN "$NODE_EXTRA_CA_CERTS"'; }
+    echo "@@ with one"; count
+    echo "@@ with none"; (unset NODE_EXTRA_CA_CERTS; count)
+    echo "@@ another host"
+    $RUN --secret TOKEN@a.test --allow b.test node -e 'fetch("https://b.test/hello").then(r => console.log(r.status))')sh");
+  EXPECT_EQ(shown["with one"], "2\n");
+  EXPECT_EQ(shown["with none"], "1\n");
+  EXPECT_EQ(shown["another host"], "200\n");
+}
+
 TEST_F(SecretsTest, CarriesATwoWayGrpcStreamWithItsTrailers) {
   const std::string echo = "Bearer " + lines_of(out("$RUN printenv TOKEN")).at(0);
   EXPECT_THAT(lines_of(out("$RUN,a.test:8444 call_api.py grpc")),

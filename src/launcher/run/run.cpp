@@ -280,7 +280,7 @@ void Run::finish_files() {
   if (launch_.sandbox) launch_.sandbox->end();
   if (settings_.executor != ExecutorKind::host) last_write_ms_ = unix_ms();
   // The run's own certificate stays with its record.
-  for (const char* spent : {"bundle.pem", "java.jks"}) {
+  for (const char* spent : {"bundle.pem", "node.pem", "java.jks"}) {
     if (!clients_.folder.empty()) unlink((clients_.folder / spent).c_str());
   }
   for (std::string& failure : files_.finish()) on_own_failure(std::move(failure));

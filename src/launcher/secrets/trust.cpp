@@ -11,6 +11,7 @@
 namespace pvisor::launcher {
 namespace {
 
+constexpr std::size_t largest_bundle = std::size_t{16} << 20;
 constexpr std::array system_bundles{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                                     "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
 
@@ -82,7 +83,7 @@ std::string read_authorities() {
   const auto chosen = places::variable("SSL_CERT_FILE");
   std::string pem = chosen ? at_place("SSL_CERT_FILE", [&] { return read_file(*chosen); })
                            : read_file_if_any(system_bundle().value_or(""));
-  for (const Path& file : files) pem += '\n' + read_small_file(file, 16U << 20);
+  for (const Path& file : files) pem += '\n' + read_small_file(file, largest_bundle);
   return without_repeats(pem);
 }
 
@@ -96,6 +97,11 @@ ClientSetup set_up_clients(const Path& folder, const control::Trust& trust, cons
   write_file(folder / "java.jks", base64_decode(trust.java_store).value_or(""), 0644);
   for (const char* name : trust_variables)
     set_variable(setup.variables, name, (folder / "bundle.pem").native());
+  // Node adds these to its own, and parses them all at each start.
+  const std::string for_node =
+      read_small_file(places::variable("NODE_EXTRA_CA_CERTS").value_or(""), largest_bundle);
+  write_file(folder / "node.pem", without_repeats(trust.certificate + for_node), 0644);
+  set_variable(setup.variables, "NODE_EXTRA_CA_CERTS", (folder / "node.pem").native());
   const std::string java = places::variable("JAVA_TOOL_OPTIONS").value_or("");
   set_variable(setup.variables, "JAVA_TOOL_OPTIONS",
                fmt::format("{}{}\"-Djavax.net.ssl.trustStore={}\"", java, java.empty() ? "" : " ",
