@@ -17,6 +17,7 @@ import wide
 HERE = os.path.dirname(__file__)
 ROUNDS = 7
 PVISOR = ["pvisor", "run", "--quiet", "--allow", "a.test"]
+VM_DOWNLOAD = loads.download(seconds=2)
 CLIENT = ["python3", f"{HERE}/client.py"]
 
 
@@ -87,7 +88,7 @@ def against(prefix, only=""):
             ("The namespace driver", [], [], NAMESPACE_LOADS), ("A start", [], [], START_LOADS),
             ("The broker", ["PVISOR_DRIVER=seccomp"], [], NAMESPACE_LOADS),
             ("The explicit proxy", [], ["--overlaynet", "proxy"], PROXY_LOADS),
-            ("A VM", [], ["--vm"], {"`true`, ms": loads.start(1), "Download, Gbit/s": loads.download})):
+            ("A VM", [], ["--vm"], {"`true`, ms": loads.start(1), "Download, Gbit/s": VM_DOWNLOAD})):
         if only in title:
             builds = {"other": f"{prefix}/bin/pvisor", "this": "pvisor"}
             race(title, {name: ["env", *variables, f"XDG_CACHE_HOME={os.getcwd()}/../{name}", program, *PVISOR[1:],
@@ -109,8 +110,8 @@ def link():
              {"Download, Gbit/s": loads.iperf("-R"), "Upload, Gbit/s": loads.iperf()}, 5)
 
 
-PROXY_LOADS = {"Requests/s, 32 connections": loads.proxy_requests, "Download by GET, Gbit/s": loads.proxy_bulk(),
-               "Download by CONNECT, Gbit/s": loads.proxy_bulk("-p")}
+PROXY_LOADS = {"Requests/s, 32 connections": loads.proxy_requests, "Download by GET, Gbit/s": loads.download(),
+               "Download by CONNECT, Gbit/s": loads.download("-p")}
 
 
 def proxy():
@@ -243,7 +244,7 @@ def others():
     row("UDP with no rule fails in", spread(times(PVISOR + CLIENT + ["denied_udp"])) + " ms")
     boots = [loads.start(1)(PVISOR + ["--vm"])[0] for _ in range(4)]
     row("Start and exit of `true` in a VM", f"{statistics.median(boots[1:]) / 1000:.1f} s")
-    row("A download by curl in that VM", f"{loads.download(PVISOR + ['--vm'])[0]:.1f} Gbit/s")
+    row("A download by curl in that VM", f"{VM_DOWNLOAD(PVISOR + ['--vm'])[0]:.1f} Gbit/s")
     model = glob.glob(os.path.expanduser("~/.local/state/pvisor/runs/*"))[0]
     for i in range(10000):
         os.makedirs(f"runs/20200101-000000-{i:06}")

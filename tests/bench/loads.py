@@ -60,14 +60,10 @@ def proxy_requests(behind):
     return parse_wrk(output(behind + WITH_PROXY + ["sh", "-c", command]))
 
 
-def download(behind):
-    shown = output(behind + ["sh", "-c", "! curl -s -m2 -o /dev/null -w '%{speed_download}' a.test/endless"], 30)
-    return float(shown) * 8 / 1e9, 0
-
-
-def proxy_bulk(*flags):
+def download(flags="", url="a.test/endless", seconds=1):
+    """By curl, until its time is up. A shell reads the flags."""
     def load(behind):
-        command = ["curl", "-s", "-m1", "-o/dev/null", "-w%{size_download} %{time_total}", *flags, "a.test/endless"]
-        size, seconds = map(float, subprocess.run(behind + command, capture_output=True, text=True).stdout.split())
-        return size * 8 / seconds / 1e9, size / 1e9
+        command = f"! curl -s -m{seconds} -o /dev/null -w '%{{size_download}} %{{time_total}}' {flags} {url}"
+        size, taken = map(float, output(behind + ["sh", "-c", command], 30).split())
+        return size * 8 / taken / 1e9, size / 1e9
     return load

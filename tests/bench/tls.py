@@ -10,6 +10,7 @@ import loads
 
 TLS = os.environ["WORLD"] + "/tls"
 TOKEN = "ghp_madeUpValue0123456789abcdefghijklmnop"
+AUTHORIZATION = '-H "Authorization: Bearer $TOKEN"'
 HAPROXY = f"""
 defaults
   mode http
@@ -46,7 +47,7 @@ def contenders():
 
 
 def client(behind, command):
-    return loads.output(behind + ["sh", "-c", command + ' -H "Authorization: Bearer $TOKEN"'], 15)
+    return loads.output(behind + ["sh", "-c", f"{command} {AUTHORIZATION}"], 15)
 
 
 def requests(options):
@@ -64,12 +65,6 @@ def handshakes(behind):
     return float(re.search(r"Requests/sec: +([\d.]+)", shown)[1]), count / 1e6
 
 
-def download(behind):
-    shown = client(behind, "! curl -s --http1.1 -m1 --connect-to ::$PEER -o /dev/null -w '%{speed_download}' "
-                           "https://a.test/endless")
-    return float(shown) * 8 / 1e9, float(shown) / 1e9
-
-
 def first_byte(behind):
     shown = client(behind, "curl -s --connect-to ::$PEER -w '%{time_starttransfer}\\n' 'https://a.test/fast?[1-100]'")
     return statistics.median(float(line) * 1000 for line in shown.split() if line != "ok"), 0
@@ -78,5 +73,6 @@ def first_byte(behind):
 LOADS = {"HTTP/1.1 requests/s, 32 connections": requests("--h1 -c32"),
          "HTTP/2 requests/s, 4 connections of 32 streams": requests("-c4 -m32"),
          "Handshakes/s, with a request each": handshakes,
-         "Download, Gbit/s": download,
+         "Download, Gbit/s": loads.download(f"--http1.1 --connect-to ::$PEER {AUTHORIZATION}",
+                                            "https://a.test/endless"),
          "A reply's first byte, ms": first_byte}
