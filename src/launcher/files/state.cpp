@@ -35,8 +35,7 @@ void attempt(Strings& failures, Step step) try {
 
 void mark_hidden(held::Changes& changes, const std::vector<Path>& secrets) {
   const auto is_secret = [&](const held::Change& change) {
-    return std::ranges::any_of(secrets,
-                               [&](const Path& secret) { return is_within(change.path, secret.native()); });
+    return std::ranges::any_of(secrets, [&](const Path& secret) { return is_within(change.path, secret); });
   };
   // The workload made a folder where it saw none, and did not mean to change the mode of the one that is
   // there.

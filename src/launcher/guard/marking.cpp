@@ -21,7 +21,7 @@ class GitMarker {
     if (change.is_folder()) return false;
     const auto content = [&] { return read_small_file(changes_.source_of(change), git::largest_config); };
     const auto is_checked = [&](const Path& target) {
-      return is_within(target.native(), changes_.project) || is_git(change, target);
+      return is_within(target, changes_.project) || is_git(change, target);
     };
     const auto is_plain = [&] {
       return S_ISREG(change.mode) &&
@@ -78,7 +78,7 @@ void mark_run_later(held::Changes& changes, const std::vector<Path>& places) {
   for (std::size_t i = 0; i < changes.list.size(); ++i) {
     Change& change = changes.list[i];
     const bool is_listed = std::ranges::any_of(places, [&](const Path& place) {
-      return is_within(change.path, place.native()) && lies_in_run_later(change.path, place);
+      return is_within(change.path, place) && lies_in_run_later(change.path, place);
     });
     change.runs_later |= is_listed || git.runs_later(change);
     if (!change.runs_later || change.is_folder()) continue;

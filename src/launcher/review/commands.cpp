@@ -58,8 +58,8 @@ std::vector<Path> paths_in(const Arguments& arguments, const held::Changes& chan
     for (const Path& reading :
          {path, std::filesystem::weakly_canonical(path.parent_path(), unknown) / path.filename(),
           std::filesystem::weakly_canonical(path, unknown)}) {
-      if (std::ranges::none_of(
-              changes.list, [&](const Change& change) { return is_within(change.path, reading.native()); }))
+      if (std::ranges::none_of(changes.list,
+                               [&](const Change& change) { return is_within(change.path, reading); }))
         continue;
       path = reading;
       break;
@@ -127,8 +127,7 @@ int diff(const Arguments& arguments) {
 /// if all that could be in it runs later.
 Chosen leave_unnamed(Chosen& chosen, const std::vector<Path>& paths) {
   const auto names = [](const Path& path, const Change& change) {
-    return change.path == path.native() ||
-           (is_within(change.path, path.native()) && is_folder_that_runs_later(path));
+    return change.path == path.native() || (is_within(change.path, path) && is_folder_that_runs_later(path));
   };
   Chosen left;
   Chosen kept;
