@@ -59,6 +59,22 @@ TEST_F(SecretsTest, NodeGetsOnlyTheRunsAuthorityAndTheUsersExtraOnes) {
   EXPECT_EQ(shown["another host"], "200\n");
 }
 
+TEST_F(SecretsTest, AddsToTheVariablesThatEnvGives) {
+  const Results shown = results(R"sh(source api_token.sh; RUN="$RUN --secret TOKEN@a.test"
+    openssl req -x509 -newkey ed25519 -nodes -subj /CN=Company -keyout key.pem -out company.pem 2>/dev/null
+    for name in NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE; do
+      echo "@@ $name"; $RUN --env $name=company.pem sh -c "grep -cF -e '$(sed -n 2p company.pem)' \$$name"
+    done
+    echo "@@ java"; $RUN --env JAVA_TOOL_OPTIONS=-Xmx1g printenv JAVA_TOOL_OPTIONS
+    echo "@@ git"
+    $RUN --env GIT_CONFIG_COUNT=1 --env GIT_CONFIG_KEY_0=user.name --env GIT_CONFIG_VALUE_0=Given \
+      sh -c 'git config user.name; git config --get-urlmatch credential.helper https://a.test | wc -l')sh");
+  EXPECT_EQ(shown["NODE_EXTRA_CA_CERTS"], "1\n");
+  EXPECT_EQ(shown["REQUESTS_CA_BUNDLE"], "1\n");
+  EXPECT_THAT(shown["java"], StartsWith("-Xmx1g \"-Djavax.net.ssl.trustStore="));
+  EXPECT_EQ(shown["git"], "Given\n1\n");
+}
+
 TEST_F(SecretsTest, CarriesATwoWayGrpcStreamWithItsTrailers) {
   const std::string echo = "Bearer " + lines_of(out("$RUN printenv TOKEN")).at(0);
   EXPECT_THAT(lines_of(out("$RUN,a.test:8444 call_api.py grpc")),

@@ -71,7 +71,8 @@ void Run::start_terminating() {
     if (answer->as<Kind>() == Kind::error) fail("{}", answer->body);
   }
   clients_ = set_up_clients(std::filesystem::canonical(recorder_.folder().path()) / "trust",
-                            control::decode<control::Trust>(answer->body), spec_.authorities, spec_.secrets);
+                            control::decode<control::Trust>(answer->body), spec_.authorities, spec_.secrets,
+                            settings_.variables);
   files_.show_trust_folder(clients_.folder);
   refresher_.emplace(reactor_, settings_, workspace_, [this](const control::SecretValue& value) {
     engine_.channel->send(Kind::set_secret, control::encode(value));

@@ -38,9 +38,15 @@ std::string without_repeats(std::string_view pem) {
   return text;
 }
 
+/// Empty if it is not set.
+std::string_view value_in(const Strings& environment, std::string_view name) {
+  const auto found = std::ranges::find(environment, name, variable_name);
+  return found == environment.end() ? "" : variable_value(*found);
+}
+
 /// git asks a helper once a host has answered 401. The empty one first sets the user's own aside.
-void add_git_helpers(const std::vector<control::Secret>& secrets, Strings& variables) {
-  const std::uint64_t callers = parse_number(places::variable("GIT_CONFIG_COUNT").value_or("0")).value_or(0);
+void add_git_helpers(const std::vector<control::Secret>& secrets, const Strings& own, Strings& variables) {
+  const std::uint64_t callers = parse_number(value_in(own, "GIT_CONFIG_COUNT")).value_or(0);
   std::uint64_t count = callers;
   std::set<std::string> hosts;
   for (const control::Secret& secret : secrets) {
@@ -58,7 +64,7 @@ void add_git_helpers(const std::vector<control::Secret>& secrets, Strings& varia
   if (count == callers) return;
   set_variable(variables, "GIT_CONFIG_COUNT", std::to_string(count));
   // The caller's own must come along, also where the rest of the environment doesn't.
-  for (const std::string& entry : places::environment()) {
+  for (const std::string& entry : own) {
     const std::string_view name = variable_name(entry);
     const bool is_numbered = name.starts_with("GIT_CONFIG_KEY_") || name.starts_with("GIT_CONFIG_VALUE_");
     if (is_numbered && parse_number(name.substr(name.rfind('_') + 1)).value_or(callers) < callers)
@@ -88,21 +94,24 @@ std::string read_authorities() {
 }
 
 ClientSetup set_up_clients(const Path& folder, const control::Trust& trust, const std::string& authorities,
-                           const std::vector<control::Secret>& secrets) {
+                           const std::vector<control::Secret>& secrets, const Strings& given) {
   ClientSetup setup{folder, trust.certificate};
   std::filesystem::create_directory(folder);
-  const std::string bundle = trust.certificate + authorities;
+  Strings own = places::environment();
+  for (const std::string& entry : given) set_variable(own, variable_name(entry), variable_value(entry));
+  std::string bundle = trust.certificate + authorities;
+  for (const char* name : trust_variables)
+    bundle += without_repeats(read_small_file(value_in(given, name), largest_bundle));
   write_file(folder / "authority.pem", trust.certificate, 0644);
   write_file(folder / "bundle.pem", bundle, 0644);
   write_file(folder / "java.jks", base64_decode(trust.java_store).value_or(""), 0644);
   for (const char* name : trust_variables)
     set_variable(setup.variables, name, (folder / "bundle.pem").native());
   // Node adds these to its own, and parses them all at each start.
-  const std::string for_node =
-      read_small_file(places::variable("NODE_EXTRA_CA_CERTS").value_or(""), largest_bundle);
+  const std::string for_node = read_small_file(value_in(own, "NODE_EXTRA_CA_CERTS"), largest_bundle);
   write_file(folder / "node.pem", without_repeats(trust.certificate + for_node), 0644);
   set_variable(setup.variables, "NODE_EXTRA_CA_CERTS", (folder / "node.pem").native());
-  const std::string java = places::variable("JAVA_TOOL_OPTIONS").value_or("");
+  const std::string_view java = value_in(own, "JAVA_TOOL_OPTIONS");
   set_variable(setup.variables, "JAVA_TOOL_OPTIONS",
                fmt::format("{}{}\"-Djavax.net.ssl.trustStore={}\"", java, java.empty() ? "" : " ",
                            (folder / "java.jks").native()));
@@ -111,7 +120,7 @@ ClientSetup set_up_clients(const Path& folder, const control::Trust& trust, cons
   for (const control::Secret& secret : secrets) {
     if (!secret.name.empty()) set_variable(setup.variables, secret.name, secret.placeholder);
   }
-  add_git_helpers(secrets, setup.variables);
+  add_git_helpers(secrets, own, setup.variables);
   return setup;
 }
 

@@ -19,9 +19,9 @@ struct ClientSetup {
   PathMap<std::string> system_files;
 };
 
-/// Writes the files into `folder`.
+/// Writes the files into `folder`. Adds to the caller's variables, and to those `given` for the workload.
 ClientSetup set_up_clients(const Path& folder, const control::Trust& trust, const std::string& authorities,
-                           const std::vector<control::Secret>& secrets);
+                           const std::vector<control::Secret>& secrets, const Strings& given);
 
 /// Adds the run's authority to the system's bundle in a container that has not started its command.
 void add_to_container_bundle(pid_t container, const std::string& authority);
