@@ -63,6 +63,12 @@ void set_variable(Strings& environment, std::string_view name, std::string_view 
   environment.push_back(fmt::format("{}={}", name, value));
 }
 
+Strings with_variables(Strings environment, const Strings& entries) {
+  for (const std::string& entry : entries)
+    set_variable(environment, variable_name(entry), variable_value(entry));
+  return environment;
+}
+
 int exit_code_of(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

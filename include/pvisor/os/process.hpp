@@ -37,6 +37,7 @@ Output output_of(const Strings& command, const Strings& environment, int input =
 
 /// For an environment held as NAME=value.
 void set_variable(Strings& environment, std::string_view name, std::string_view value);
+Strings with_variables(Strings environment, const Strings& entries);
 inline std::string_view variable_name(std::string_view entry) { return entry.substr(0, entry.find('=')); }
 inline std::string_view variable_value(std::string_view entry) { return entry.substr(entry.find('=') + 1); }
 

@@ -97,11 +97,11 @@ ClientSetup set_up_clients(const Path& folder, const control::Trust& trust, cons
                            const std::vector<control::Secret>& secrets, const Strings& given) {
   ClientSetup setup{folder, trust.certificate};
   std::filesystem::create_directory(folder);
-  Strings own = places::environment();
-  for (const std::string& entry : given) set_variable(own, variable_name(entry), variable_value(entry));
+  const Strings own = with_variables(places::environment(), given);
+  PathSet given_files;
+  for (const char* name : trust_variables) given_files.emplace(value_in(given, name));
   std::string bundle = trust.certificate + authorities;
-  for (const char* name : trust_variables)
-    bundle += without_repeats(read_small_file(value_in(given, name), largest_bundle));
+  for (const Path& file : given_files) bundle += without_repeats(read_small_file(file, largest_bundle));
   write_file(folder / "authority.pem", trust.certificate, 0644);
   write_file(folder / "bundle.pem", bundle, 0644);
   write_file(folder / "java.jks", base64_decode(trust.java_store).value_or(""), 0644);

@@ -22,10 +22,7 @@ class Podman {
   }
   /// `variables` are added to its environment.
   Output attempt(const Strings& arguments, const Strings& variables = {}) const {
-    Strings environment = environment_;
-    for (const std::string& entry : variables)
-      set_variable(environment, variable_name(entry), variable_value(entry));
-    return output_of(command(arguments), environment);
+    return output_of(command(arguments), with_variables(environment_, variables));
   }
   /// The last line of its output, which comes after any warnings.
   std::string require(const Strings& arguments, const Strings& variables = {}) const {
